@@ -1,0 +1,1 @@
+"""TensorFlow ops that know no task."""

@@ -1,0 +1,41 @@
+"""Writing files and folders so that a reader sees all or nothing, and where the cache is."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PARTIAL = ".partial-"
+
+
+def cache_folder(*parts: str) -> Path:
+    """A folder under the owner-only cache: `ZOO_CACHE`, or `soma-zoo` in the user's cache."""
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    root = Path(os.environ.get("ZOO_CACHE") or base / "soma-zoo")
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = root.joinpath(*parts)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A temporary path beside `target`. The file or folder made there becomes `target` on success.
+
+    A file replaces a file. A folder replaces nothing but an empty folder.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    stage = target.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}")
+    try:
+        yield stage
+        for file in filter(Path.is_file, (stage, *stage.rglob("*"))):
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        stage.replace(target)
+    finally:
+        if stage.is_dir():
+            shutil.rmtree(stage, ignore_errors=True)
+        else:
+            stage.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Images: reading, decoding, face detection, alignment and backbones. Knows no task."""

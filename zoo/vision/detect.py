@@ -1,0 +1,135 @@
+"""Face detection: the MTCNN cascade, in TensorFlow ops."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from zoo.vision import mtcnn
+from zoo.vision.decode import image_size
+
+MIN_FACE = 20  # pixels of the working image
+WORKING_PIXELS = 2_500_000  # a larger photo is searched at this size; 1080p is below it
+PYRAMID_STEP = 0.709
+THRESHOLDS = (0.6, 0.7, 0.8)
+_WINDOW = 12
+_MARGIN = 2  # grey pixels around each level, so that a face which fills the frame fits a window
+_MAX_CANDIDATES = 8000
+
+
+class Faces(NamedTuple):
+    """Faces from left to right, in pixels."""
+
+    boxes: tf.Tensor  # (n, 4): x0, y0, x1, y1, inside the image
+    landmarks: tf.Tensor  # (n, 5, 2): eyes, nose, mouth corners, as x, y
+    scores: tf.Tensor  # (n,)
+
+
+def _shrink(image: tf.Tensor, size: tf.Tensor, method: str) -> tf.Tensor:
+    return tf.image.resize(image, tf.maximum(tf.cast(tf.round(size[::-1]), tf.int32), 1), method)
+
+
+def _extent(boxes: tf.Tensor) -> tf.Tensor:
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def _shift(boxes: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
+    return boxes + offsets * tf.tile(_extent(boxes), [1, 2])
+
+
+def _square(boxes: tf.Tensor) -> tf.Tensor:
+    centre = (boxes[:, :2] + boxes[:, 2:]) / 2
+    half = tf.reduce_max(_extent(boxes), axis=1, keepdims=True) / 2
+    return tf.concat([centre - half, centre + half], axis=1)
+
+
+def _best(boxes: tf.Tensor, scores: tf.Tensor, overlap: float, least: float = 0.0) -> tf.Tensor:
+    return tf.image.non_max_suppression(boxes, scores, _MAX_CANDIDATES, overlap, least)
+
+
+def _patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
+    """One patch a box, and a last dummy: oneDNN crashes on an empty batch."""
+    boxes = tf.concat([boxes, [[0.0, 0.0, 1.0, 1.0]]], axis=0)
+    # crop_and_resize runs from the first pixel's centre to the last one's.
+    inset = _extent(boxes) / (2 * side)
+    centres = boxes + tf.concat([inset, -inset], axis=1) - 0.5
+    x0, y0, x1, y1 = tf.unstack(centres / tf.tile(tf.maximum(image_size(image) - 1, 1), [2]), 4, axis=1)
+    corners = tf.stack([y0, x0, y1, x1], axis=1)
+    return tf.image.crop_and_resize(image[None], corners, tf.zeros_like(x0, tf.int32), [side, side])
+
+
+def _candidates(image: tf.Tensor) -> tf.Tensor:
+    """Square boxes that the first network proposes, over all levels of the pyramid."""
+
+    def search(level: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        offsets, scores = mtcnn.propose(tf.pad(level, [[_MARGIN] * 2] * 2 + [[0, 0]])[None])
+        cells = tf.where(scores[0] > THRESHOLDS[0])
+        corner = tf.cast(cells[:, ::-1], tf.float32) * 2 - _MARGIN
+        windows = tf.concat([corner, corner + _WINDOW], axis=1)
+        windows *= tf.tile(image_size(image) / image_size(level), [2])
+        scores = tf.gather_nd(scores[0], cells)
+        rows = tf.concat([windows, tf.gather_nd(offsets[0], cells), scores[:, None]], axis=1)
+        found = tf.concat([found, tf.gather(rows, _best(windows, scores, 0.5))], axis=0)
+        return _shrink(level, image_size(level) * PYRAMID_STEP, "area"), found
+
+    _, found = tf.while_loop(
+        lambda level, _: tf.reduce_min(image_size(level)) >= _WINDOW - 2 * _MARGIN,
+        search,
+        (_shrink(image, image_size(image) * _WINDOW / MIN_FACE, "area"), tf.zeros([0, 9])),
+        shape_invariants=(tf.TensorShape([None, None, 3]), tf.TensorShape([None, 9])),
+    )
+    found = tf.gather(found, _best(found[:, :4], found[:, 8], 0.7))
+    return _square(_shift(found[:, :4], found[:, 4:8]))
+
+
+def _outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    """Suppress by overlap over the smaller box, which also drops a box inside a better one."""
+    low = tf.maximum(boxes[:, None, :2], boxes[None, :, :2])
+    high = tf.minimum(boxes[:, None, 2:], boxes[None, :, 2:])
+    areas = tf.reduce_prod(_extent(boxes), axis=1)
+    overlaps = tf.reduce_prod(tf.nn.relu(high - low), axis=2) / tf.minimum(areas[:, None], areas)
+    return tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
+
+
+def detect_faces(photo: tf.Tensor) -> Faces:
+    """Find the faces in an upright uint8 RGB photo of shape (height, width, 3)."""
+    size = image_size(photo)
+    shrink = tf.sqrt(WORKING_PIXELS / tf.reduce_prod(size))
+    image = tf.cond(
+        shrink < 1,
+        lambda: _shrink(photo, size * shrink, "area"),
+        lambda: tf.cast(photo, tf.float32),
+    )
+    image = (image - 127.5) / 128
+
+    boxes = _candidates(image)
+    offsets, scores = (output[:-1] for output in mtcnn.refine(_patches(image, boxes, 24)))
+    boxes = tf.gather(_square(_shift(boxes, offsets)), _best(boxes, scores, 0.7, THRESHOLDS[1]))
+
+    offsets, _, scores = (output[:-1] for output in mtcnn.locate(_patches(image, boxes, 48)))
+    passed = scores > THRESHOLDS[2]
+    boxes, scores = _shift(boxes, offsets)[passed], scores[passed]
+    kept = _outermost(boxes, scores)
+    kept = tf.gather(kept, tf.argsort(tf.gather(boxes[:, 0], kept), stable=True))
+    boxes, scores = tf.gather(boxes, kept), tf.gather(scores, kept)
+
+    # Landmarks come from a second look at the final box, so they depend little on which
+    # candidate won, and so on how the photo was framed.
+    squares = _square(boxes)
+    points = mtcnn.locate(_patches(image, squares, 48))[1][:-1]
+    points = tf.transpose(tf.reshape(points, [-1, 2, 5]), [0, 2, 1])
+    landmarks = squares[:, None, :2] + points * _extent(squares)[:, None]
+
+    back = size / image_size(image)
+    boxes = tf.clip_by_value(boxes * tf.tile(back, [2]), 0.0, tf.tile(size, [2]))
+    return Faces(boxes, landmarks * back, scores)
+
+
+def dominant_face(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """The index of the face that a photo of `size` (width, height) is of, or -1.
+
+    Each face weighs its area times its nearness to the centre. The heaviest must weigh twice the next.
+    """
+    offset = (boxes[:, :2] + boxes[:, 2:]) / 2 / size - 0.5
+    weights = tf.reduce_prod(_extent(boxes), 1) * tf.exp(-8 * tf.reduce_sum(offset**2, 1))
+    top, index = tf.math.top_k(tf.concat([weights, [0.0, 0.0]], 0), 2)
+    return tf.where(top[0] > 2 * top[1], index[0], -1)
