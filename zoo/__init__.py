@@ -1,0 +1,44 @@
+"""Pretrained Keras 3 models of the human body: load by name, fine-tune, export and serve."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from zoo import registry
+from zoo.errors import DataError, InputError, ModelError, ServingError, ZooError
+
+if TYPE_CHECKING:
+    import keras
+
+    from zoo.model import Model
+
+__all__ = [
+    "DataError",
+    "InputError",
+    "ModelError",
+    "ServingError",
+    "ZooError",
+    "build",
+    "list_models",
+    "load",
+]
+
+
+def list_models() -> list[str]:
+    """The names that `load` and `build` take."""
+    return list(registry.MODELS)
+
+
+def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
+    """A pretrained model by name, or the model in a folder. `options` are the model's own."""
+    from zoo.folder import read_folder
+
+    manifest, files = read_folder(registry.locate(model))
+    loaded = registry.model_class(manifest.architecture)(manifest, files)
+    if chosen := {name: value for name, value in options.items() if value is not None}:
+        loaded.configure(**chosen)
+    return loaded
+
+
+def build(name: str) -> "keras.Model":
+    """A model's network, untrained."""
+    return registry.model_class(name).build_network()

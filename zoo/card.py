@@ -1,0 +1,69 @@
+"""Model cards, rendered from the manifest alone."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from zoo.manifest import Figure, Manifest
+
+
+def literal(text: str) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return re.sub(r"[\\`*_\[\]<>|#&~$!]", r"\\\g<0>", line)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table."""
+    lines = ["| " + " | ".join(map(literal, row)) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+
+
+def figure_tables(figures: Sequence[Figure]) -> str:
+    """The overall figures, a row each, then the slices, a row each."""
+    overall = [(f.name, f.text(), f"{f.n:,}") for f in figures if f.slice == "all"]
+    tables = [table(("figure", "value (95% interval)", "n"), overall)] if overall else []
+    slices: dict[str, dict[str, Figure]] = {}
+    for figure in figures:
+        if figure.slice != "all":
+            slices.setdefault(figure.slice, {})[figure.name] = figure
+    if slices:
+        names = list(dict.fromkeys(name for row in slices.values() for name in row))
+        rows = [
+            (
+                title,
+                f"{max(f.n for f in row.values()):,}",
+                *(row[n].text() if n in row else "" for n in names),
+            )
+            for title, row in slices.items()
+        ]
+        tables.append(table(("", "n", *names), rows))
+    return "\n\n".join(tables)
+
+
+def _section(title: str, points: Sequence[str]) -> list[str]:
+    return [f"## {title}", "\n".join(f"- {literal(point)}" for point in points)] if points else []
+
+
+def render_card(manifest: Manifest) -> str:
+    """The card, as Markdown."""
+    facts = [("architecture", manifest.architecture), ("checksum", manifest.identity.checksum)]
+    if manifest.parent:
+        facts.append(("fine-tuned from", f"{manifest.parent.name} ({manifest.parent.checksum})"))
+    if manifest.labels:
+        facts.append(("labels", ", ".join(manifest.labels)))
+    if manifest.threshold is not None:
+        facts.append(("threshold", f"{manifest.threshold:.4f}"))
+
+    blocks = [
+        f"# {literal(manifest.name)}",
+        literal(manifest.summary),
+        table(("model", manifest.name), facts),
+    ]
+    blocks += [*_section("Limits", manifest.limits), "## Figures"]
+    for part in manifest.measurements:
+        blocks += [f"### {literal(part.title)}", literal(part.method), figure_tables(part.figures)]
+    if not manifest.measurements:
+        blocks.append("Not measured.")
+    blocks += _section("Data", manifest.data) + _section("Training", manifest.training)
+    blocks += _section("Terms", [f"{terms.licence}: {terms.text}" for terms in manifest.terms])
+    return "\n\n".join(blocks) + "\n"

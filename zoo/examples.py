@@ -1,0 +1,86 @@
+"""Labelled examples, and the fingerprints that tell whether a model has trained on them."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from zoo.errors import DataError
+
+log = logging.getLogger(__name__)
+
+MAX_EXAMPLES = 500_000
+PATH_COLUMN = (
+    "path",
+    "filepath",
+    "imagepath",
+    "imgpath",
+    "file",
+    "filename",
+    "image",
+    "imagefile",
+    "imagename",
+    "img",
+    "photo",
+)
+PERSON_COLUMN = ("patient", "patientid", "person", "personid", "subject", "subjectid", "identity")
+
+
+@dataclass(frozen=True)
+class Example:
+    """One labelled file."""
+
+    path: Path
+    label: Any
+    person: str | None = None
+    attributes: dict[str, str] = field(default_factory=dict)  # figures are also given by these
+    public_id: str | None = None  # its name in a public data set, which survives re-encoding
+
+
+def checked(examples: Iterable[Example], data: Path) -> list[Example]:
+    """The examples, each file once. Raises if there are none, too many, or two labels for a file."""
+    unique: dict[Path, Example] = {}
+    for example in examples:
+        if unique.setdefault(example.path, example).label != example.label:
+            raise DataError(f"{data} gives {example.path} two different labels.")
+        if len(unique) > MAX_EXAMPLES:
+            raise DataError(f"{data} has more than {MAX_EXAMPLES:,} examples.")
+    if not unique:
+        raise DataError(f"{data} has no labelled examples.")
+    return list(unique.values())
+
+
+def report_unlabelled(files: Sequence[Path]) -> None:
+    """Say which files of a data folder are left out."""
+    if files:
+        log.warning("Left out %d file(s) with no label, such as %s.", len(files), files[0])
+
+
+def fingerprints(examples: Sequence[Example]) -> np.ndarray:
+    """For each example, 64-bit hashes of its content and of its public name: shape (n, 2)."""
+    digests = []
+    for example in examples:
+        try:
+            with example.path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").digest()
+        except OSError:  # reading it for the model will say why
+            content = hashlib.sha256(bytes(example.path)).digest()
+        name = hashlib.sha256(example.public_id.encode()).digest() if example.public_id else content
+        digests.append(content[:8] + name[:8])
+    return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)
+
+
+def pack_seen(*prints: np.ndarray) -> bytes:
+    """A set of fingerprints, as stored in a model folder."""
+    joined = np.concatenate([np.empty(0, np.uint64), *(part.ravel() for part in prints)])
+    return save({"fingerprints": np.unique(joined)})
+
+
+def unpack_seen(content: bytes) -> np.ndarray:
+    """The fingerprints that `pack_seen` stored."""
+    return load(content)["fingerprints"]

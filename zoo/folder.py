@@ -1,0 +1,77 @@
+"""The model folder: a manifest, safetensors files and a card. It holds no code."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from zoo.card import render_card
+from zoo.errors import ModelError
+from zoo.manifest import FORMAT_VERSION, Manifest
+from zoo.storage import staged
+
+MANIFEST = "manifest.json"
+CARD = "README.md"
+WEIGHTS = "weights.safetensors"
+SEEN = "seen.safetensors"
+
+
+def checksums(files: dict[str, bytes]) -> dict[str, str]:
+    """The SHA-256 of each file's content."""
+    return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The folder's manifest, checked."""
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise ModelError(f"{folder} is not a model folder: it has no {MANIFEST}.")
+    try:
+        content = json.loads(file.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has format version {content['format_version']}, and this soma-zoo "
+                f"reads up to {FORMAT_VERSION}. Upgrade soma-zoo."
+            )
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{file} is damaged, or is not a soma-zoo manifest.") from error
+
+
+def read_folder(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest and the files that it lists, each checked against its checksum."""
+    manifest = read_manifest(folder)
+    names = dict.fromkeys([WEIGHTS, SEEN, *manifest.files])
+    files = {name: (folder / name).read_bytes() if (folder / name).is_file() else b"" for name in names}
+    for name, digest in checksums(files).items():
+        if digest != manifest.files.get(name):
+            raise ModelError(
+                f"{folder / name} is missing or does not match its checksum. "
+                "Copy the folder again, or reinstall soma-zoo if the model came with it."
+            )
+    return manifest, files
+
+
+def require_free(folder: Path) -> None:
+    """Raise unless a model folder can be written at this path without replacing anything."""
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+        raise ModelError(f"{folder} already exists, and is never overwritten. Name a new folder.")
+    parent = next(parent for parent in folder.absolute().parents if parent.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise ModelError(f"{folder} cannot be made: {parent} is not a folder that you can write to.")
+
+
+def write_folder(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
+    """Write a new model folder, whole or not at all."""
+    require_free(folder)
+    with staged(folder.resolve()) as stage:
+        stage.mkdir()
+        for name, content in files.items():
+            (stage / name).write_bytes(content)
+        (stage / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+        (stage / CARD).write_text(render_card(manifest), "utf-8")

@@ -1,0 +1,1 @@
+"""Splitting data, the training loop and fine-tuning. Knows no task."""

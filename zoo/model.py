@@ -1,0 +1,277 @@
+"""The interface that every model has, and what the zoo builds on it."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zoo import weights
+from zoo.batching import Feed, Row, Runner, Tensors, run_rows
+from zoo.card import render_card
+from zoo.errors import BatchError, DataError, InputError, ModelError
+from zoo.evaluation import Evaluation, evaluate
+from zoo.examples import Example, checked, fingerprints, unpack_seen
+from zoo.folder import SEEN, WEIGHTS, checksums, write_folder
+from zoo.manifest import Figure, Identity, Manifest
+from zoo.paths import find_files
+from zoo.results import Failure, Result
+
+if TYPE_CHECKING:
+    from zoo.learning.finetune import Job, Lesson
+
+R = TypeVar("R", bound=Result)
+StrPath = str | os.PathLike[str]
+Graph = Callable[..., dict[str, tf.Tensor]]
+
+
+class Model(ABC, Generic[R]):
+    """A network with the graph around it, from raw input to answer.
+
+    A task fills in the abstract methods; see docs/adding-a-model.md.
+    """
+
+    inputs: ClassVar[dict[str, tf.TensorSpec]]
+    notice: ClassVar[str] = ""  # shown with every answer on the command line
+    output_ending: ClassVar[str] = ""  # of the file that `write` makes, such as ".mask.png"
+    merit_name: ClassVar[str]  # what `merit` measures
+    duplicate_likeness: ClassVar[float]  # two network inputs that correlate above this are one picture
+    finetune_options: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(
+        self, manifest: Manifest, files: dict[str, bytes], network: keras.Model | None = None
+    ) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise ModelError("soma-zoo needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
+        self.manifest, self.files = manifest, files
+        if network is not None:
+            self.network = network
+            self.store_weights()
+
+    # What a task provides.
+
+    @classmethod
+    @abstractmethod
+    def build_network(cls) -> keras.Model:
+        """The architecture, untrained."""
+
+    @abstractmethod
+    def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """From a batch of raw inputs to outputs with a `status` a row, in TensorFlow ops."""
+
+    @abstractmethod
+    def read(self, source: Any) -> Feed:
+        """One path, bytes or array as the graph's inputs. Raises InputError."""
+
+    @abstractmethod
+    def takes(self, file: Path) -> bool:
+        """Whether a file met in a folder is meant as an input."""
+
+    @abstractmethod
+    def result(self, row: Row, source: str, model: Identity) -> R:
+        """The typed answer in one row of the graph's outputs."""
+
+    @abstractmethod
+    def sample(self) -> tuple[str, Any]:
+        """A description of an input that ships with the zoo, and the input."""
+
+    @abstractmethod
+    def plot(self, source: Any, result: R, file: Path) -> None:
+        """Draw an answer over its input."""
+
+    @abstractmethod
+    def find_examples(self, data: Path) -> Iterable[Example]:
+        """The labelled files in a folder or a table."""
+
+    @abstractmethod
+    def figures(self, examples: Sequence[Example], results: Sequence[R | None]) -> list[Figure]:
+        """How good the results are, the headline first. None is an input with no answer."""
+
+    @abstractmethod
+    def merit(self, examples: Sequence[Example], results: Sequence[R | None]) -> np.ndarray:
+        """For each example, a score from 0 to 1 by which two models are compared."""
+
+    @abstractmethod
+    def draw_report(
+        self, examples: Sequence[Example], results: Sequence[R | None], folder: Path
+    ) -> list[Path]:
+        """Draw an evaluation's plots."""
+
+    @abstractmethod
+    def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The graph's front half: a `status` and what the network sees, as `inputs`, for each row."""
+
+    @abstractmethod
+    def learn(self, job: "Job") -> "Lesson":
+        """Change this model's weights and threshold to suit the job's examples."""
+
+    def configure(self, **options: Any) -> None:
+        """Apply the options of `zoo.load`."""
+        if options:
+            raise ModelError(f"{self.name} has no option {next(iter(options))!r}.")
+
+    def write(self, source: Any, result: R, file: Path) -> None:
+        """Write an answer's own file, for a model that has an `output_ending`."""
+        raise ModelError(f"{self.name} has no file to write for an answer.")
+
+    def judged(self, result: R) -> bool:
+        """Whether a result holds an answer that can be compared with a label."""
+        return True
+
+    def strata(self, examples: Sequence[Example]) -> np.ndarray:
+        """The classes that a split keeps in proportion."""
+        return np.zeros(len(examples))
+
+    def explain(self, message: str) -> str:
+        """A failed batch's message, in the user's terms."""
+        return message
+
+    # What the zoo builds on that.
+
+    @property
+    def name(self) -> str:
+        """The name that it is listed, saved or served under."""
+        return self.manifest.name
+
+    @property
+    def card(self) -> str:
+        """The model card, as Markdown."""
+        return render_card(self.manifest)
+
+    @cached_property
+    def network(self) -> keras.Model:
+        """The plain Keras model."""
+        network = self.build_network()
+        weights.unpack(network, self.files[WEIGHTS])
+        return network
+
+    def runner(self, graph: Graph) -> Runner:
+        """`graph` compiled, from arrays to arrays."""
+        self.network  # noqa: B018 - variables cannot be made while tracing
+        function = tf.function(lambda feeds: graph(**feeds), [self.inputs], autograph=False)
+
+        def run(feeds: Tensors) -> Tensors:
+            try:
+                return {name: value.numpy() for name, value in function(feeds).items()}
+            except tf.errors.InvalidArgumentError as error:
+                raise BatchError(error.message) from error
+
+        return run
+
+    @cached_property
+    def run(self) -> Runner:
+        """The whole graph, from arrays to arrays."""
+        return self.runner(self.graph)
+
+    def rows(self, sources: Iterable[Any], run: Runner) -> Iterator[Row | str]:
+        """For each source, its row of `run`'s outputs, or the cause of its refusal."""
+        for row in run_rows(sources, self.read, run):
+            yield row if isinstance(row, dict) else self.explain(str(row))
+
+    def expand(self, inputs: Any) -> list[Any]:
+        """The single inputs in a path, a folder, bytes, an array, or a list of those."""
+        single = isinstance(inputs, str | bytes | bytearray | memoryview) or hasattr(
+            inputs, "__array_interface__"
+        )
+        sources: list[Any] = []
+        for source in [inputs] if single or not isinstance(inputs, Iterable) else inputs:
+            if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+                sources += list(find_files(Path(source), self.takes)) or [source]
+            else:
+                sources.append(source)
+        return sources
+
+    def stream(
+        self, inputs: Any, server: str | None = None, name: str | None = None
+    ) -> Iterator[R | Failure]:
+        """Like `predict`, one answer at a time, with a `Failure` in place of an error."""
+        sources, identity = self.expand(inputs), self.manifest.identity
+        if server:
+            from zoo.serving.client import connect
+
+            run = connect(server, name or self.name, self.manifest.architecture)
+        else:
+            run = self.run
+        for place, (source, row) in enumerate(zip(sources, self.rows(sources, run), strict=True)):
+            label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"input {place}"
+            if isinstance(row, str):
+                yield Failure(label, identity, f"{label}: {row}.")
+                continue
+            if server:
+                identity = Identity(row["model_name"].decode(), row["model_checksum"].decode())
+            yield self.result(row, label, identity)
+
+    def predict(self, inputs: Any, server: str | None = None, name: str | None = None) -> list[R]:
+        """One result for each path, bytes or array; a folder stands for the files below it.
+
+        With `server` ("http://host:port" or "grpc://host:port"), the model served there under
+        `name`, by default this one's, answers. Raises InputError at an input that cannot be judged.
+        """
+        results = []
+        for result in self.stream(inputs, server, name):
+            if isinstance(result, Failure):
+                raise InputError(result.error)
+            results.append(result)
+        return results
+
+    def read_data(self, data: StrPath) -> list[Example]:
+        """The labelled examples in a folder or a table."""
+        if not os.path.exists(data):
+            raise DataError(f"{os.fspath(data)} does not exist.")
+        return checked(self.find_examples(Path(data)), Path(data))
+
+    def has_seen(self, examples: Sequence[Example]) -> np.ndarray:
+        """Which examples this model, or one it descends from, was trained or tuned on."""
+        return np.isin(fingerprints(examples), unpack_seen(self.files[SEEN])).any(axis=1)
+
+    def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
+        """Figures on labelled data. `report` is a folder for the plots and a summary."""
+        return evaluate(self, self.read_data(data), None if report is None else Path(report))
+
+    def finetune(
+        self,
+        data: StrPath,
+        *,
+        epochs: int | None = None,
+        from_scratch: bool = False,
+        seed: int = 0,
+        **options: Any,
+    ) -> Self:
+        """A new model, trained on `data`. This one is unchanged. See docs/fine-tuning.md."""
+        from zoo.learning.finetune import Request, finetune
+
+        self.store_weights()
+        return finetune(self, self.read_data(data), Request(epochs, from_scratch, seed, options))
+
+    def revise(self, **changes: Any) -> None:
+        """Change fields of the manifest."""
+        self.manifest = Manifest.model_validate({**dict(self.manifest), **changes})
+        self.__dict__.pop("run", None)  # the threshold and settings are constants of the graph
+
+    def store_weights(self) -> None:
+        """Take in any change made to `network`. Figures of the earlier weights are dropped."""
+        if "network" in self.__dict__ and (packed := weights.pack(self.network)) != self.files.get(WEIGHTS):
+            self.files = {**self.files, WEIGHTS: packed}
+            self.revise(measurements=[])
+        self.manifest = self.manifest.model_copy(update={"files": checksums(self.files)})
+
+    def save(self, folder: StrPath) -> Path:
+        """Write a new model folder. The model takes the folder's name."""
+        self.store_weights()
+        name = Path(folder).resolve().name.encode(errors="replace").decode()
+        named = self.manifest.model_copy(update={"name": name})
+        write_folder(Path(folder), named, self.files)
+        self.manifest = named
+        return Path(folder)
+
+    def export(self, repo: StrPath, name: str | None = None, base_path: str | None = None) -> Path:
+        """Write the next version, `repo/NAME/VERSION`, for TensorFlow Serving. See docs/serving.md."""
+        from zoo.serving.export import export
+
+        self.store_weights()
+        return export(self, Path(repo), name or self.name, base_path)

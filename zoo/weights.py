@@ -1,0 +1,49 @@
+"""A Keras network's weights as safetensors bytes."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from zoo.errors import ModelError
+
+if TYPE_CHECKING:
+    import keras
+
+
+def _named(network: "keras.Model", prefix: str = "") -> Iterator[tuple[str, "keras.Variable"]]:
+    for layer in network.layers:
+        if hasattr(layer, "layers"):
+            yield from _named(layer, f"{prefix}{layer.name}/")
+        else:
+            yield from ((f"{prefix}{layer.name}/{weight.name}", weight) for weight in layer.weights)
+
+
+def pack(network: "keras.Model") -> bytes:
+    """The weights, exactly. A tensor is stored as float16 only where that loses nothing."""
+    tensors = {}
+    for name, weight in _named(network):
+        value = np.asarray(weight.numpy(), order="C")
+        with np.errstate(over="ignore"):
+            half = value.astype(np.float16)
+        tensors[name] = half if np.array_equal(half, value) else value
+    return save(tensors)
+
+
+def unpack(network: "keras.Model", content: bytes) -> None:
+    """Fill `network` from what `pack` gave."""
+    try:
+        tensors = load(content)
+        for name, weight in _named(network):
+            weight.assign(tensors[name].astype(weight.dtype))
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise ModelError(f"The stored weights do not fit the {network.name} network.") from error
+
+
+def round_kernels(network: "keras.Model") -> None:
+    """Round the kernels to float16, which halves the stored size. Do it before measuring."""
+    for _, weight in _named(network):
+        if weight.name == "kernel":
+            weight.assign(weight.numpy().astype(np.float16).astype(weight.dtype))
