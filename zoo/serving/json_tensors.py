@@ -1,0 +1,93 @@
+"""Tensors as TensorFlow Serving's REST API spells them."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from zoo.batching import Tensors
+from zoo.errors import BatchError
+
+
+def _is_b64(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"b64"}
+
+
+def _string(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_string(item) for item in value]
+    if _is_b64(value) and isinstance(value["b64"], str):
+        return base64.b64decode(value["b64"], validate=True)
+    if isinstance(value, str):
+        return value.encode()
+    raise ValueError('a string or {"b64": "..."} is needed')
+
+
+def to_array(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
+    """Nested JSON lists as an array of `dtype`; `object` stands for byte strings."""
+    try:
+        if dtype.kind == "O":
+            array = np.array(_string(value), object)
+            if not all(isinstance(item, bytes) for item in array.flat):
+                raise ValueError("its lists differ in length")
+            return array
+        array = np.array(value)
+        if array.size and array.dtype.kind not in {"f": "iuf", "b": "b"}.get(dtype.kind, "iu"):
+            raise ValueError(f"it is not of type {dtype}")
+        return array.astype(dtype)
+    except (ValueError, RecursionError) as error:
+        raise BatchError(f"{name} cannot be read: {error}") from error
+
+
+def to_json(name: str, array: np.ndarray) -> Any:
+    """An array as nested lists. The strings of a tensor named `*_bytes` go as base64."""
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, list):
+            return [spell(item) for item in value]
+        return (
+            {"b64": base64.b64encode(value).decode()}
+            if name.endswith("_bytes")
+            else value.decode(errors="replace")
+        )
+
+    return spell(array.tolist()) if array.dtype.kind == "O" else array.tolist()
+
+
+def parse_inputs(body: dict[str, Any], dtypes: Mapping[str, np.dtype]) -> Tensors:
+    """The tensors of a request in row form (`instances`) or column form (`inputs`)."""
+    if ("instances" in body) == ("inputs" in body):
+        raise BatchError("The body needs exactly one of 'instances' and 'inputs'")
+
+    def by_name(value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict) or _is_b64(value):
+            value = {next(iter(dtypes)): value}  # a lone input needs no name
+        if value.keys() != dtypes.keys():
+            raise BatchError(f"The inputs must be {sorted(dtypes)}; got {sorted(value)}")
+        return value
+
+    if "inputs" in body:
+        columns = by_name(body["inputs"])
+    elif isinstance(body["instances"], list) and body["instances"]:
+        rows = [by_name(row) for row in body["instances"]]
+        columns = {name: [row[name] for row in rows] for name in dtypes}
+    else:
+        raise BatchError("'instances' must be a list of at least one row")
+    return {name: to_array(name, columns[name], dtype) for name, dtype in dtypes.items()}
+
+
+def format_outputs(outputs: Tensors, in_rows: bool) -> dict[str, Any]:
+    """A response body. A lone output loses its name."""
+    columns = {name: to_json(name, array) for name, array in outputs.items()}
+    if in_rows and len({array.shape[:1] for array in outputs.values()} - {()}) != 1:
+        raise BatchError("The outputs have no common batch size; send 'inputs' in place of 'instances'")
+    if len(columns) == 1:
+        return {"predictions" if in_rows else "outputs": next(iter(columns.values()))}
+    if in_rows:
+        return {
+            "predictions": [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
+        }
+    return {"outputs": columns}

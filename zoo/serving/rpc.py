@@ -1,0 +1,107 @@
+"""TensorFlow Serving's gRPC API: Predict, GetModelMetadata and GetModelStatus."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import (
+    get_model_metadata_pb2,
+    model_service_pb2_grpc,
+    predict_pb2,
+    prediction_service_pb2_grpc,
+)
+
+from zoo.errors import BatchError
+from zoo.serving.catalogue import MAX_REQUEST_BYTES, Catalogue, NotFoundError
+from zoo.serving.session import DEFAULT_SIGNATURE
+
+SIZE_LIMITS = [
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    ("grpc.max_send_message_length", -1),
+]
+
+
+@contextmanager
+def _status_codes(context: grpc.ServicerContext) -> Iterator[None]:
+    try:
+        yield
+    except BatchError as error:
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:2000])
+    except NotFoundError as error:
+        context.abort(grpc.StatusCode.NOT_FOUND, str(error)[:2000])
+    except tf.errors.OpError as error:
+        context.abort(grpc.StatusCode.INTERNAL, f"The model failed: {type(error).__name__}")
+
+
+def _array(name: str, tensor: Any) -> np.ndarray:
+    # A short list of values is repeated to fill the shape, so the shape decides the memory.
+    count = math.prod(dim.size for dim in tensor.tensor_shape.dim)
+    if count * 8 > MAX_REQUEST_BYTES or (tensor.string_val and count != len(tensor.string_val)):
+        raise BatchError(f"The shape of {name} does not fit its values or the size limit")
+    try:
+        return tf.make_ndarray(tensor)
+    except (ValueError, TypeError, KeyError) as error:
+        raise BatchError(f"tensor parsing error: {name}") from error
+
+
+class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
+        with _status_codes(context):
+            spec, servable = self._catalogue.find(request.model_spec)
+            spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+            if unknown := set(request.output_filter) - set(servable.signature(spec.signature_name).outputs):
+                raise BatchError(f"output tensor alias not found in signature: {min(unknown)}")
+            feeds = {name: _array(name, tensor) for name, tensor in request.inputs.items()}
+            outputs = servable.run(feeds, spec.signature_name)
+            tensors = {name: _typed_proto(outputs[name]) for name in request.output_filter or outputs}
+            return predict_pb2.PredictResponse(model_spec=spec, outputs=tensors)
+
+    def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
+        with _status_codes(context):
+            if set(request.metadata_field) != {"signature_def"}:
+                raise BatchError("metadata_field must be signature_def")
+            spec, signatures = self._catalogue.signatures(request.model_spec)
+            response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=spec)
+            response.metadata["signature_def"].Pack(signatures)
+            return response
+
+
+def _typed_proto(array: np.ndarray) -> Any:
+    """Values go in `float_val` and its kin, where TensorFlow Serving's clients look for them."""
+    proto = tf.make_tensor_proto(array)
+    field = {
+        "float32": "float_val",
+        "float64": "double_val",
+        "int32": "int_val",
+        "int64": "int64_val",
+    }.get(array.dtype.name)
+    if field and proto.tensor_content:
+        proto.ClearField("tensor_content")
+        getattr(proto, field).extend(array.ravel().tolist())
+    return proto
+
+
+class _Status(model_service_pb2_grpc.ModelServiceServicer):
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    def GetModelStatus(self, request: Any, context: grpc.ServicerContext) -> Any:
+        with _status_codes(context):
+            return self._catalogue.status(request.model_spec)
+
+
+def grpc_server(catalogue: Catalogue) -> grpc.Server:
+    """A server with no port yet."""
+    # Without this, gRPC would quietly share a port that another server has.
+    server = grpc.server(ThreadPoolExecutor(8), options=[*SIZE_LIMITS, ("grpc.so_reuseport", 0)])
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(_Prediction(catalogue), server)
+    model_service_pb2_grpc.add_ModelServiceServicer_to_server(_Status(catalogue), server)
+    return server

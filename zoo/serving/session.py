@@ -1,0 +1,63 @@
+"""Load and run a SavedModel as TensorFlow Serving does: in a Session."""
+
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from zoo.batching import Tensors
+from zoo.errors import BatchError
+
+DEFAULT_SIGNATURE = "serving_default"
+WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
+
+
+class Servable:
+    """One loaded version, warmed up."""
+
+    def __init__(self, folder: Path) -> None:
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        with self._session.graph.as_default():
+            self.signatures = tf.compat.v1.saved_model.loader.load(
+                self._session, ["serve"], str(folder)
+            ).signature_def
+        if (folder / WARM_UP).exists():
+            for record in tf.data.TFRecordDataset(str(folder / WARM_UP)).as_numpy_iterator():
+                request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
+                feeds = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+                self.run(feeds, request.model_spec.signature_name)
+
+    def signature(self, name: str = "") -> tf.compat.v1.MetaGraphDef:
+        """A SignatureDef by name, or the default one."""
+        if (name := name or DEFAULT_SIGNATURE) not in self.signatures or name.startswith("__"):
+            raise BatchError(f'Serving signature name: "{name}" not found in signature def')
+        return self.signatures[name]
+
+    def run(self, feeds: Tensors, signature_name: str = "") -> Tensors:
+        """Run one request. Raises BatchError where the request is at fault."""
+        signature = self.signature(signature_name)
+        if feeds.keys() != set(signature.inputs):
+            raise BatchError(f"The inputs must be {sorted(signature.inputs)}; got {sorted(feeds)}")
+        for name, info in signature.inputs.items():
+            dtype, shape = tf.as_dtype(info.dtype), tf.TensorShape(info.tensor_shape)
+            if feeds[name].dtype != np.dtype(dtype.as_numpy_dtype) or not shape.is_compatible_with(
+                feeds[name].shape
+            ):
+                raise BatchError(
+                    f"{name} must be {dtype.name} of shape {shape}; got {feeds[name].dtype} of shape {feeds[name].shape}"
+                )
+        fetches = {name: info.name for name, info in signature.outputs.items()}
+        try:
+            outputs = self._session.run(fetches, {signature.inputs[name].name: feeds[name] for name in feeds})
+        except tf.errors.InvalidArgumentError as error:
+            # The rest of the message is a Python trace, with paths that are no client's business.
+            raise BatchError(str(error.__context__ or error).split("\n\nOriginal stack")[0].strip()) from None
+        return {
+            name: np.asarray(value, object if isinstance(value, bytes) else None)
+            for name, value in outputs.items()
+        }
+
+    def close(self) -> None:
+        """Free the session."""
+        self._session.close()
