@@ -1,0 +1,1 @@
+"""Scripts that train the shipped weights and reproduce the papers. Not installed."""

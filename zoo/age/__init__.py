@@ -1,0 +1,1 @@
+"""Age and age group of each face in a photo."""

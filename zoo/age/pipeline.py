@@ -1,0 +1,67 @@
+"""From encoded photos to ages, in TensorFlow ops."""
+
+import keras
+import tensorflow as tf
+
+from zoo.age.groups import GROUPS, MEMBERSHIP, OLDEST, SPANS
+from zoo.ops.batches import in_chunks, pad_rows
+from zoo.vision.faces import find_faces
+from zoo.vision.header import first_refusal
+
+SIDE = 96
+# The middle nine tenths of a UTKFace crop. It ends above the chin and below the hair, so the
+# network sees the same pixels in a tight crop and in an uncropped photo.
+TEMPLATE = ((0.283, 0.278), (0.717, 0.278), (0.5, 0.536), (0.304, 0.724), (0.696, 0.724))
+
+
+def year_probabilities(network: keras.Model, crops: tf.Tensor) -> tf.Tensor:
+    """For each crop, a distribution over the years: the mean of the face's and its mirror's."""
+    pixels = tf.cast(crops, tf.float32)
+    both = network(tf.concat([pixels, tf.reverse(pixels, [2])], 0), training=False)
+    return tf.reduce_mean(tf.reshape(tf.nn.softmax(both), [2, -1, OLDEST + 1]), 0)
+
+
+def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Ages (n,), group numbers (n,) and group probabilities (n, 5) of distributions over years.
+
+    The group is the likeliest one. The age is the median, moved into that group if it lies outside.
+    """
+    probabilities = years @ MEMBERSHIP
+    group = tf.argmax(probabilities, 1)
+    below = tf.cumsum(years, 1, exclusive=True)
+    median = tf.reduce_sum(tf.clip_by_value((0.5 - below) / (years + 1e-12), 0.0, 1.0), 1) - 0.5
+    span = tf.gather(tf.constant(SPANS, tf.float32), group)
+    return tf.minimum(tf.maximum(median, span[:, 0]), span[:, 1]), group, probabilities
+
+
+def estimate_ages(network: keras.Model, image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+    """The served outputs, one row a photo, with faces padded to the most in the batch."""
+    faces = find_faces(image_bytes, TEMPLATE, SIDE)
+    years = in_chunks(
+        lambda crops: year_probabilities(network, crops), faces.crops, 32, tf.zeros([0, OLDEST + 1])
+    )
+    ages, group, probabilities = summarise(years)
+    each_face = {
+        "boxes": faces.boxes,
+        "ages": ages,
+        "groups": tf.gather(GROUPS, group),
+        "probabilities": probabilities,
+    }
+    return {
+        "status": faces.status,
+        "num_faces": faces.counts,
+        "dominant_face": faces.dominant,
+        **{name: pad_rows(values, faces.counts) for name, values in each_face.items()},
+    }
+
+
+def labelled_faces(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+    """The crop of the face that each photo's label is about, exactly as `estimate_ages` makes it."""
+    faces = find_faces(image_bytes, TEMPLATE, SIDE)
+    status = first_refusal(
+        (faces.status != "ok", faces.status),
+        (faces.counts == 0, "no face was found"),
+        (faces.dominant < 0, "there are several faces, and none is clearly the subject"),
+    )
+    crops = tf.gather(pad_rows(faces.crops, faces.counts), tf.maximum(faces.dominant, 0), batch_dims=1)
+    return {"status": status, "inputs": crops}

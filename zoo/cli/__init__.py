@@ -1,0 +1,45 @@
+"""The `zoo` command. Heavy libraries are imported only by the commands that need them."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from zoo.cli import catalogue, convert, demo, learning, predict, serving
+from zoo.cli.terminal import LogHandler, warn
+from zoo.errors import ZooError
+
+app = typer.Typer(
+    help="Pretrained models of the human body: load by name, fine-tune, export and serve.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command("list")(catalogue.list_models)
+app.command()(catalogue.info)
+app.command()(predict.predict)
+app.command()(learning.evaluate)
+app.command()(learning.finetune)
+app.command()(convert.convert)
+app.command()(serving.export)
+app.command()(serving.serve)
+
+
+def main() -> None:
+    """Run the command. A user's mistake ends in one sentence and exit status 1."""
+    log = logging.getLogger("zoo")
+    log.handlers, log.propagate = [LogHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="zoo")
+    except ZooError as error:
+        warn(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        name = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        warn(f"Error: {name}{error.strerror or error}.")
+        sys.exit(1)

@@ -1,0 +1,42 @@
+"""`zoo convert`. It does not import TensorFlow."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zoo.cli.outputs import OutputNames
+from zoo.cli.terminal import say, warn
+from zoo.errors import InputError
+from zoo.paths import find_files
+from zoo.storage import staged
+
+
+def convert(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, or folders to search.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the PNGs go. No file is overwritten.")],
+) -> None:
+    """Write DICOM, TIFF, HEIC and other images as upright PNGs with no metadata, for a served model."""
+    from zoo.progress import track
+    from zoo.vision.files import decode_pixels, encode_png, is_image_file, read_file
+
+    sources = [
+        file
+        for path in map(Path, paths)
+        for file in (path.is_dir() and list(find_files(path, is_image_file))) or [path]
+    ]
+    names, failed = OutputNames(out, paths, ".png"), False
+    for source in track(sources, "Converting"):
+        try:
+            png = encode_png(decode_pixels(read_file(source)))
+        except InputError as error:
+            warn(f"Error: {source}: {error}.")
+            failed = True
+            continue
+        target = names.next(source)
+        while target.exists() and not (target.is_file() and target.read_bytes() == png):
+            target = names.next(source)
+        with staged(target) as stage:
+            stage.write_bytes(png)
+        say(f"{source} -> {target}")
+    raise typer.Exit(int(failed))

@@ -1,0 +1,68 @@
+"""`zoo evaluate` and `zoo finetune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zoo.cli.terminal import (
+    DataArgument,
+    JsonOption,
+    ModelArgument,
+    load,
+    say,
+    say_figures,
+    say_json,
+    say_table,
+    warn,
+)
+from zoo.folder import require_free
+
+
+def evaluate(
+    model: ModelArgument,
+    data: DataArgument,
+    as_json: JsonOption = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write plots and a summary here.")
+    ] = None,
+) -> None:
+    """Measure a model on labelled data. An input with no answer counts as wrong."""
+    evaluation = load(model).evaluate(data, report)
+    if as_json:
+        say_json(evaluation.to_dict())
+    else:
+        say(evaluation.describe())
+        say_figures(evaluation.figures)
+    if report:
+        warn(f"The report is {report / 'report.md'}.")
+
+
+def finetune(
+    model: ModelArgument,
+    data: DataArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder. It must not exist.")],
+    epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to train.")] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from ImageNet weights, not ours.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Decides the split and the augmentation.")] = 0,
+) -> None:
+    """Train a model on your data. After a kill, the same command goes on where it stopped."""
+    require_free(out)
+    tuned = load(model).finetune(data, epochs=epochs, from_scratch=from_scratch, seed=seed)
+    tuned.save(out)
+    if tuned.manifest.measurements:
+        after, before = (
+            {f.name: f.text() for f in part.figures if f.slice == "all"}
+            for part in tuned.manifest.measurements[:2]
+        )
+        say_table(
+            [
+                ("held out", "before", "after"),
+                *((name, before.get(name, ""), after[name]) for name in after),
+            ]
+        )
+    for note in tuned.manifest.training:
+        say(note)
+    say(f"Saved to {out}.")

@@ -1,0 +1,58 @@
+"""`zoo predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zoo.cli.outputs import OutputNames
+from zoo.cli.terminal import JsonOption, ModelArgument, load, say, say_json, warn
+from zoo.errors import InputError, ModelError
+
+
+def predict(
+    model: ModelArgument,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, or folders to search.")],
+    as_json: JsonOption = False,
+    plot: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each answer over its input.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each answer's file, such as a mask.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")] = None,
+) -> None:
+    """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
+    from zoo.progress import track
+    from zoo.results import Failure
+
+    loaded = load(model)
+    if out and not loaded.output_ending:
+        raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
+    sources = loaded.expand(paths)
+    plots = OutputNames(plot, paths, ".plot.png") if plot else None
+    files = OutputNames(out, paths, loaded.output_ending) if out else None
+    results = loaded.stream(sources, server, name)
+    failed = False
+    # On a terminal, the answers themselves show the progress.
+    for result in results if sys.stdout.isatty() else track(results, "Predicting", len(sources)):
+        if as_json:
+            say_json(result.to_dict())
+        elif isinstance(result, Failure):
+            warn(f"Error: {result.error}")
+        else:
+            say(f"{result.input}: {result.describe()}")
+        if isinstance(result, Failure):
+            failed = True
+            continue
+        try:
+            if files:
+                loaded.write(result.input, result, files.next(result.input))
+            if plots:
+                loaded.plot(result.input, result, plots.next(result.input))
+        except InputError as error:
+            warn(f"Error: {result.input} cannot be drawn: {error}.")
+            failed = True
+    raise typer.Exit(int(failed))

@@ -1,0 +1,53 @@
+"""`zoo export` and `zoo serve`."""
+
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zoo.cli.terminal import load, say, start_tensorflow, warn
+from zoo.errors import ServingError
+
+
+def export(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Names or model folders.")],
+    repo: Annotated[Path, typer.Option(metavar="DIR", help="The model repository.")],
+    name: Annotated[str | None, typer.Option(help="The name to serve it under.")] = None,
+    base_path: Annotated[
+        str | None, typer.Option(help="Where the server will see DIR, such as /models.")
+    ] = None,
+) -> None:
+    """Write each model's next version, DIR/NAME/VERSION, and add it to DIR/models.config."""
+    loaded = [load(model) for model in models]
+    names = [name or model.name for model in loaded]
+    if len(set(names)) < len(names):
+        raise ServingError("Two of these models would have one name. Export them one at a time, with --name.")
+    for model in loaded:
+        say(str(model.export(repo, name, base_path)))
+
+
+def serve(
+    repo: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A repository; by default, the offline models."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The gRPC port.")] = 8500,
+    rest_port: Annotated[int, typer.Option(min=0, max=65535, help="The REST port.")] = 8501,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. There is no authentication.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve a repository over TensorFlow Serving's REST and gRPC protocols."""
+    start_tensorflow()
+    from zoo.serving.default_repository import default_repository
+    from zoo.serving.server import Server
+
+    stop = threading.Event()
+    with Server(repo or default_repository(), host, port, rest_port) as server:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        warn(f"Ready: {server.rest_url} and {server.grpc_url}. Ctrl-C stops the server.")
+        while not stop.wait(0.5):  # a wait with no end would not see a signal on Windows
+            pass

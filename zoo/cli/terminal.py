@@ -1,0 +1,95 @@
+"""What the commands share: printing, arguments, and a quiet start for TensorFlow."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+import zoo
+from zoo import registry
+
+if TYPE_CHECKING:
+    from zoo.manifest import Figure
+    from zoo.model import Model
+
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A name from `zoo list`, or a model folder.")
+]
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A folder or a table of labelled files.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """Control characters in a user's text are shown, not obeyed."""
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    encoding = stream.encoding or "utf-8"
+    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def say(text: str) -> None:
+    """Print to stdout."""
+    _write(text, sys.stdout)
+
+
+def warn(text: str) -> None:
+    """Print to stderr."""
+    _write(text, sys.stderr)
+
+
+def say_json(content: dict[str, Any]) -> None:
+    """Print one object on one line."""
+    print(json.dumps(content), flush=True)
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print rows in aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def say_figures(figures: Sequence["Figure"]) -> None:
+    """Print figures, a line each."""
+    rows = [(f.slice, f.name, f.text(), f"{f.n:,}") for f in figures]
+    say_table([("examples", "figure", "value (95% interval)", "n"), *rows])
+
+
+class LogHandler(logging.Handler):
+    """Sends the library's messages to stderr, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def start_tensorflow() -> None:
+    """Import TensorFlow without its start-up messages, unless TF_CPP_MIN_LOG_LEVEL asks for them."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+        return
+    # Some are written by native code before it reads its log level.
+    with open(os.devnull, "w") as nowhere:
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            import tensorflow
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+    tensorflow.get_logger().setLevel(logging.ERROR)
+
+
+def load(model: str, **options: Any) -> "Model[Any]":
+    """`zoo.load`, with a wrong name or folder refused before the wait for TensorFlow."""
+    from zoo.folder import read_manifest
+
+    read_manifest(registry.locate(model))
+    start_tensorflow()
+    loaded = zoo.load(model, **options)
+    if loaded.notice:
+        warn(loaded.notice)
+    return loaded
