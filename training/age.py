@@ -29,7 +29,7 @@ from zoo.learning.loop import Schedule, best_epoch
 from zoo.learning.prepare import prepare
 from zoo.learning.split import join_groups, near_duplicates, stable_fraction
 from zoo.manifest import Manifest, Measurement, Terms
-from zoo.vision.backbones import RESNET18, load_checkpoint
+from zoo.vision.checkpoints import RESNET18
 from zoo.weights import round_kernels
 
 TEST, VALIDATION, TRAINING = range(3)
@@ -128,17 +128,23 @@ def main(argv: Sequence[str] | None = None) -> None:
     work = start(arguments, "age")
     keras.utils.set_random_seed(SCHEDULE.seed)
     model = AgeFast(DRAFT, {}, AgeFast.build_network())
-    load_checkpoint(model.network, RESNET18.fetch())
+    RESNET18.load_into(model.network)
 
     examples = model.read_data(arguments.data / "utkface")
     examples = examples[:: len(examples) // 100 if arguments.quick else 1]
     parts = split(examples)
-    crops, usable = prepare(model, [example.path for example in examples], work)
+    prepared, usable = prepare(model, [example.path for example in examples], work)
     training, validation = (np.flatnonzero(usable & (parts == part)) for part in (TRAINING, VALIDATION))
     schedule = Schedule(1, SCHEDULE.learning_rate) if arguments.quick else SCHEDULE
     spans = np.array([example.label for example in examples])
     history = train(
-        model.network, crops, spans, (training, validation), schedule, work / "checkpoint.npz", SIDES
+        model.network,
+        prepared["inputs"],
+        spans,
+        (training, validation),
+        schedule,
+        work / "checkpoint.npz",
+        SIDES,
     )
 
     round_kernels(model.network)

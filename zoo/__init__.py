@@ -36,6 +36,7 @@ def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
     loaded = registry.model_class(manifest.architecture)(manifest, files)
     if chosen := {name: value for name, value in options.items() if value is not None}:
         loaded.configure(**chosen)
+        loaded.options = chosen
     return loaded
 
 

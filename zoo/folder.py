@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from zoo.card import render_card
 from zoo.errors import ModelError
 from zoo.manifest import FORMAT_VERSION, Manifest
+from zoo.registry import PRETRAINED
 from zoo.storage import staged
 
 MANIFEST = "manifest.json"
@@ -20,7 +21,7 @@ SEEN = "seen.safetensors"
 
 def checksums(files: dict[str, bytes]) -> dict[str, str]:
     """The SHA-256 of each file's content."""
-    return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    return {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -43,11 +44,23 @@ def read_manifest(folder: Path) -> Manifest:
         raise ModelError(f"{file} is damaged, or is not a soma-zoo manifest.") from error
 
 
+def _content(folder: Path, name: str, digest: str | None) -> bytes:
+    """A file's bytes. Pretrained models store what they share once, so it may be in a sibling."""
+    if (folder / name).is_file():
+        return (folder / name).read_bytes()
+    for sibling in (file.parent for file in PRETRAINED.glob(f"*/{MANIFEST}")):
+        for other, other_digest in read_manifest(sibling).files.items():
+            if other_digest == digest and (sibling / other).is_file():
+                return (sibling / other).read_bytes()
+    return b""
+
+
 def read_folder(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest and the files that it lists, each checked against its checksum."""
     manifest = read_manifest(folder)
-    names = dict.fromkeys([WEIGHTS, SEEN, *manifest.files])
-    files = {name: (folder / name).read_bytes() if (folder / name).is_file() else b"" for name in names}
+    files = {
+        name: _content(folder, name, manifest.files.get(name)) for name in {WEIGHTS, SEEN, *manifest.files}
+    }
     for name, digest in checksums(files).items():
         if digest != manifest.files.get(name):
             raise ModelError(

@@ -23,7 +23,7 @@ from zoo.paths import find_files
 from zoo.results import Failure, Result
 
 if TYPE_CHECKING:
-    from zoo.learning.finetune import Job, Lesson
+    from zoo.learning.job import Job, Lesson, Request
 
 R = TypeVar("R", bound=Result)
 StrPath = str | os.PathLike[str]
@@ -49,6 +49,7 @@ class Model(ABC, Generic[R]):
         if keras.backend.backend() != "tensorflow":
             raise ModelError("soma-zoo needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
         self.manifest, self.files = manifest, files
+        self.options: dict[str, Any] = {}  # those given to `zoo.load`
         if network is not None:
             self.network = network
             self.store_weights()
@@ -119,6 +120,22 @@ class Model(ABC, Generic[R]):
         """Write an answer's own file, for a model that has an `output_ending`."""
         raise ModelError(f"{self.name} has no file to write for an answer.")
 
+    def networks(self) -> list[keras.Model]:
+        """Every network that the graph uses, loaded."""
+        return [self.network]
+
+    def load_network(self) -> keras.Model:
+        """The network with the stored weights."""
+        return weights.unpack(self.build_network(), self.files[WEIGHTS])
+
+    def pack_network(self) -> bytes:
+        """The weights to store."""
+        return weights.pack(self.network)
+
+    def shortfall(self, validation: Sequence[Example], request: "Request") -> str:
+        """What these validation examples lack for setting a threshold, or nothing."""
+        return ""
+
     def judged(self, result: R) -> bool:
         """Whether a result holds an answer that can be compared with a label."""
         return True
@@ -146,13 +163,11 @@ class Model(ABC, Generic[R]):
     @cached_property
     def network(self) -> keras.Model:
         """The plain Keras model."""
-        network = self.build_network()
-        weights.unpack(network, self.files[WEIGHTS])
-        return network
+        return self.load_network()
 
     def runner(self, graph: Graph) -> Runner:
         """`graph` compiled, from arrays to arrays."""
-        self.network  # noqa: B018 - variables cannot be made while tracing
+        self.networks()  # variables cannot be made while tracing
         function = tf.function(lambda feeds: graph(**feeds), [self.inputs], autograph=False)
 
         def run(feeds: Tensors) -> Tensors:
@@ -204,6 +219,10 @@ class Model(ABC, Generic[R]):
                 continue
             if server:
                 identity = Identity(row["model_name"].decode(), row["model_checksum"].decode())
+                if self.options and identity.checksum != self.manifest.identity.checksum:
+                    raise ModelError(
+                        f"A served model's {min(self.options)} is fixed. Choose it when you export."
+                    )
             yield self.result(row, label, identity)
 
     def predict(self, inputs: Any, server: str | None = None, name: str | None = None) -> list[R]:
@@ -243,7 +262,8 @@ class Model(ABC, Generic[R]):
         **options: Any,
     ) -> Self:
         """A new model, trained on `data`. This one is unchanged. See docs/fine-tuning.md."""
-        from zoo.learning.finetune import Request, finetune
+        from zoo.learning.finetune import finetune
+        from zoo.learning.job import Request
 
         self.store_weights()
         return finetune(self, self.read_data(data), Request(epochs, from_scratch, seed, options))
@@ -255,7 +275,7 @@ class Model(ABC, Generic[R]):
 
     def store_weights(self) -> None:
         """Take in any change made to `network`. Figures of the earlier weights are dropped."""
-        if "network" in self.__dict__ and (packed := weights.pack(self.network)) != self.files.get(WEIGHTS):
+        if "network" in self.__dict__ and (packed := self.pack_network()) != self.files.get(WEIGHTS):
             self.files = {**self.files, WEIGHTS: packed}
             self.revise(measurements=[])
         self.manifest = self.manifest.model_copy(update={"files": checksums(self.files)})

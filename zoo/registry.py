@@ -23,6 +23,9 @@ class Entry(NamedTuple):
 
 MODELS = {
     "age-fast": Entry("zoo.age.model:AgeFast"),
+    "tb-fast": Entry("zoo.tb.fast:TbFast"),
+    "tb-ensemble": Entry("zoo.tb.ensemble:TbEnsemble", offline=False),
+    "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter"),
 }
 
 

@@ -15,16 +15,17 @@ if TYPE_CHECKING:
 
 def _named(network: "keras.Model", prefix: str = "") -> Iterator[tuple[str, "keras.Variable"]]:
     for layer in network.layers:
-        if hasattr(layer, "layers"):
-            yield from _named(layer, f"{prefix}{layer.name}/")
-        else:
-            yield from ((f"{prefix}{layer.name}/{weight.name}", weight) for weight in layer.weights)
+        if layer.name.startswith(prefix):
+            yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
 
 
-def pack(network: "keras.Model") -> bytes:
-    """The weights, exactly. A tensor is stored as float16 only where that loses nothing."""
+def pack(network: "keras.Model", prefix: str = "") -> bytes:
+    """The weights of the layers whose names start with `prefix`, exactly.
+
+    A tensor is stored as float16 only where that loses nothing.
+    """
     tensors = {}
-    for name, weight in _named(network):
+    for name, weight in _named(network, prefix):
         value = np.asarray(weight.numpy(), order="C")
         with np.errstate(over="ignore"):
             half = value.astype(np.float16)
@@ -32,14 +33,15 @@ def pack(network: "keras.Model") -> bytes:
     return save(tensors)
 
 
-def unpack(network: "keras.Model", content: bytes) -> None:
-    """Fill `network` from what `pack` gave."""
+def unpack(network: "keras.Model", content: bytes, prefix: str = "") -> "keras.Model":
+    """Fill `network` from what `pack` gave, and return it."""
     try:
         tensors = load(content)
-        for name, weight in _named(network):
+        for name, weight in _named(network, prefix):
             weight.assign(tensors[name].astype(weight.dtype))
     except (SafetensorError, KeyError, ValueError) as error:
         raise ModelError(f"The stored weights do not fit the {network.name} network.") from error
+    return network
 
 
 def round_kernels(network: "keras.Model") -> None:

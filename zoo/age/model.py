@@ -15,11 +15,11 @@ from zoo.age.results import AgeResult, Face
 from zoo.batching import Row
 from zoo.examples import Example
 from zoo.manifest import Figure, Identity
-from zoo.vision.backbones import RESNET18, load_checkpoint
+from zoo.vision.checkpoints import RESNET18
 from zoo.vision.model import ImageModel
 
 if TYPE_CHECKING:
-    from zoo.learning.finetune import Job, Lesson
+    from zoo.learning.job import Job, Lesson
 
 Results = Sequence[AgeResult | None]
 
@@ -89,13 +89,13 @@ class AgeFast(ImageModel[AgeResult]):
 
     def learn(self, job: "Job") -> "Lesson":
         from zoo.age.training import train
-        from zoo.learning.finetune import Lesson
+        from zoo.learning.job import Lesson
 
         if job.request.from_scratch:
             self.network = self.build_network()
-            load_checkpoint(self.network, RESNET18.fetch())
+            RESNET18.load_into(self.network)
         job.freeze(self.network)
         spans = np.array([example.label for example in job.examples])
-        rows, schedule = (job.training, job.validation), job.schedule(epochs=15, learning_rate=1e-4)
-        history = train(self.network, job.inputs, spans, rows, schedule, job.folder / "checkpoint.npz")
+        schedule = job.schedule(epochs=15, learning_rate=1e-4)
+        history = train(self.network, job.prepared["inputs"], spans, job.rows, schedule, job.checkpoint)
         return Lesson(history, terms=[RESNET18.terms] if job.request.from_scratch else None)

@@ -12,7 +12,7 @@ def list_models(as_json: JsonOption = False) -> None:
     for name, entry in registry.MODELS.items():
         folder = registry.locate(name)
         manifest = read_manifest(folder)
-        size = sum((folder / file).stat().st_size for file in manifest.files)
+        size = sum(file.stat().st_size for file in folder.iterdir())
         if as_json:
             say_json({"name": name, "summary": manifest.summary, "bytes": size, "offline": entry.offline})
         figure = f"{best.name} {best.text()}" if (best := manifest.headline) else ""

@@ -9,6 +9,8 @@ from zoo.cli.terminal import (
     DataArgument,
     JsonOption,
     ModelArgument,
+    SensitivityOption,
+    VoteOption,
     load,
     say,
     say_figures,
@@ -26,9 +28,11 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write plots and a summary here.")
     ] = None,
+    sensitivity: SensitivityOption = None,
+    vote: VoteOption = None,
 ) -> None:
     """Measure a model on labelled data. An input with no answer counts as wrong."""
-    evaluation = load(model).evaluate(data, report)
+    evaluation = load(model, sensitivity=sensitivity, vote=vote).evaluate(data, report)
     if as_json:
         say_json(evaluation.to_dict())
     else:
@@ -47,10 +51,17 @@ def finetune(
         bool, typer.Option("--from-scratch", help="Start from ImageNet weights, not ours.")
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Decides the split and the augmentation.")] = 0,
+    calibrate_only: Annotated[
+        bool,
+        typer.Option("--calibrate-only", help="TB models: set the calibration and threshold; train nothing."),
+    ] = False,
+    sensitivity: SensitivityOption = None,
 ) -> None:
     """Train a model on your data. After a kill, the same command goes on where it stopped."""
     require_free(out)
-    tuned = load(model).finetune(data, epochs=epochs, from_scratch=from_scratch, seed=seed)
+    options = {"calibrate_only": calibrate_only or None, "sensitivity": sensitivity}
+    chosen = {name: value for name, value in options.items() if value is not None}
+    tuned = load(model).finetune(data, epochs=epochs, from_scratch=from_scratch, seed=seed, **chosen)
     tuned.save(out)
     if tuned.manifest.measurements:
         after, before = (

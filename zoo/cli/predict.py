@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from zoo.cli.outputs import OutputNames
-from zoo.cli.terminal import JsonOption, ModelArgument, load, say, say_json, warn
+from zoo.cli.terminal import (
+    JsonOption,
+    ModelArgument,
+    SensitivityOption,
+    VoteOption,
+    load,
+    say,
+    say_json,
+    warn,
+)
 from zoo.errors import InputError, ModelError
 
 
@@ -23,12 +32,14 @@ def predict(
         str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")] = None,
+    sensitivity: SensitivityOption = None,
+    vote: VoteOption = None,
 ) -> None:
     """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
     from zoo.progress import track
     from zoo.results import Failure
 
-    loaded = load(model)
+    loaded = load(model, sensitivity=sensitivity, vote=vote)
     if out and not loaded.output_ending:
         raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
     sources = loaded.expand(paths)

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
@@ -21,6 +22,10 @@ ModelArgument = Annotated[
 ]
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A folder or a table of labelled files.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+SensitivityOption = Annotated[
+    float | None, typer.Option(help="TB models: set the threshold for this sensitivity, such as 0.95.")
+]
+VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
 
 
 def _write(text: str, stream: TextIO) -> None:
@@ -83,6 +88,12 @@ def start_tensorflow() -> None:
     tensorflow.get_logger().setLevel(logging.ERROR)
 
 
+@cache
+def _show_once(notice: str) -> None:
+    if notice:
+        warn(notice)
+
+
 def load(model: str, **options: Any) -> "Model[Any]":
     """`zoo.load`, with a wrong name or folder refused before the wait for TensorFlow."""
     from zoo.folder import read_manifest
@@ -90,6 +101,5 @@ def load(model: str, **options: Any) -> "Model[Any]":
     read_manifest(registry.locate(model))
     start_tensorflow()
     loaded = zoo.load(model, **options)
-    if loaded.notice:
-        warn(loaded.notice)
+    _show_once(loaded.notice)
     return loaded

@@ -32,6 +32,8 @@ class Schedule:
     weight_decay: float = 0.01
     patience: int | None = None  # stop after this many epochs without a better validation loss
     seed: int = 0
+    keep_last: bool = False  # keep the last epoch, for validation sets too small to choose one
+    constant_rate: bool = False
 
 
 def _has_fast_bfloat16() -> bool:
@@ -93,7 +95,9 @@ def fit(
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, total - warm_up, 0.01, warmup_target=schedule.learning_rate, warmup_steps=warm_up
     )
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=schedule.weight_decay)
+    optimizer = keras.optimizers.AdamW(
+        schedule.learning_rate if schedule.constant_rate else rate, weight_decay=schedule.weight_decay
+    )
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     trained = network.trainable_variables
     optimizer.build(trained)
@@ -103,7 +107,7 @@ def fit(
     def step(inputs: Any, targets: Any) -> tf.Tensor:
         with _fast_precision(network), tf.GradientTape() as tape:
             outputs = network(tf.cast(inputs, tf.float32), training=True)
-            value = tf.reduce_mean(loss(targets, outputs))
+            value = tf.reduce_mean(loss(targets, tf.cast(outputs, tf.float32)))
         optimizer.apply(tape.gradient(value, trained), trained)
         return value
 
@@ -126,7 +130,7 @@ def fit(
         figures = {"loss": float(np.mean(losses)), **measure()}
         history.append({"epoch": epoch, **figures})
         log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.4f}" for k, v in figures.items()))
-        if best_epoch(history) == epoch:
+        if schedule.keep_last or best_epoch(history) == epoch:
             best = network.get_weights()
         _save(checkpoint, variables, best, history)
 
@@ -135,8 +139,16 @@ def fit(
 
 
 def infer(
-    function: Callable[[np.ndarray], Any], inputs: np.ndarray, rows: np.ndarray, size: int = 32
+    function: Callable[[np.ndarray], Any],
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    size: int = 32,
+    label: str = "",
 ) -> np.ndarray:
-    """`function` over the given rows of `inputs`, a batch at a time."""
-    batches = range(0, len(rows), size)
-    return np.concatenate([np.asarray(function(inputs[rows[at : at + size]])) for at in batches])
+    """`function` over the given rows of `inputs`, a batch at a time, under a bar if it has a label."""
+    starts = range(0, len(rows), size)
+    parts = [
+        np.asarray(function(inputs[rows[at : at + size]]))
+        for at in (track(starts, label) if label else starts)
+    ]
+    return np.concatenate(parts) if parts else np.zeros(0)

@@ -7,36 +7,46 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zoo.batching import Tensors
 from zoo.errors import DataError
 from zoo.evaluation import report_failures
 from zoo.progress import track
 from zoo.storage import staged
 
 if TYPE_CHECKING:
-    from zoo.model import Model
+    from zoo.model import Graph, Model
 
 
-def prepare(model: "Model[Any]", paths: Sequence[Path], folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs, memory-mapped from `folder`, and which are usable. A finished folder is reused."""
-    array, causes_file = folder / "inputs.npy", folder / "causes.json"
+def prepare(
+    model: "Model[Any]", paths: Sequence[Path], folder: Path, graph: "Graph | None" = None
+) -> tuple[Tensors, np.ndarray]:
+    """The outputs of `graph`, memory-mapped from `folder`, and which rows are usable.
+
+    The graph is the model's `training_graph` unless given. A finished folder is reused.
+    """
+    folder.mkdir(exist_ok=True)
+    causes_file = folder / "causes.json"
     if not causes_file.exists():
-        inputs, causes = None, []
-        rows = model.rows(paths, model.runner(model.training_graph))
+        arrays: dict[str, np.memmap] = {}
+        causes = []
+        rows = model.rows(paths, model.runner(graph or model.training_graph))
         for place, row in enumerate(track(rows, "Preparing", len(paths))):
             causes.append(row if isinstance(row, str) else "")
-            if isinstance(row, str):
-                continue
-            if inputs is None:
-                shape = (len(paths), *row["inputs"].shape)
-                inputs = np.lib.format.open_memmap(array, "w+", row["inputs"].dtype, shape)
-            inputs[place] = row["inputs"]
-        if inputs is None:
+            for name in () if isinstance(row, str) else row.keys() - {"status"}:
+                value = row[name]  # type: ignore[index]
+                if name not in arrays:
+                    shape = (len(paths), *value.shape)
+                    arrays[name] = np.lib.format.open_memmap(folder / f"{name}.npy", "w+", value.dtype, shape)
+                arrays[name][place] = value
+        if not arrays:
             raise DataError(f"None of the {len(paths):,} examples can be used. {paths[0]}: {causes[0]}.")
-        inputs.flush()
+        for array in arrays.values():
+            array.flush()
         with staged(causes_file) as stage:
             stage.write_text(json.dumps(causes))
     causes = json.loads(causes_file.read_text())
     report_failures(
-        [f"Not trained on {path}: {cause}." for path, cause in zip(paths, causes, strict=True) if cause]
+        [f"Not trained on {path}: {why}." for path, why in zip(paths, causes, strict=True) if why]
     )
-    return np.load(array, mmap_mode="r"), np.array([not cause for cause in causes])
+    usable = np.array([not cause for cause in causes])
+    return {file.stem: np.load(file, mmap_mode="r") for file in folder.glob("*.npy")}, usable

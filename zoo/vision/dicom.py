@@ -1,7 +1,9 @@
-"""A DICOM image as a viewer would show it. Nothing but pixels leaves this module."""
+"""A DICOM image as a viewer would show it. No field's value leaves this module."""
 
+import hashlib
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -57,3 +59,13 @@ def read_dicom(data: bytes) -> np.ndarray:
         raise
     except Exception:
         raise InputError("the DICOM file is damaged or truncated, and cannot be decoded") from None
+
+
+def hashed_patient(path: Path) -> str | None:
+    """A hash of the file's patient ID. An ID with no digit but 0 is an anonymiser's, and gives None."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            patient = str(pydicom.dcmread(path, force=True, specific_tags=["PatientID"]).PatientID)
+    except Exception:  # reading its pixels will say what is wrong
+        return None
+    return hashlib.sha256(ascii(patient).encode()).hexdigest() if set(patient) & set("123456789") else None

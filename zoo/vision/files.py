@@ -1,5 +1,6 @@
 """Turn a path, bytes or an array into bytes that the graph can decode."""
 
+import contextlib
 import io
 import os
 import warnings
@@ -59,6 +60,16 @@ def is_image_file(path: Path) -> bool:
     except OSError:
         return True  # reading it will say what is wrong
     return path.name.upper() != "DICOMDIR" and (_is_served(head) or head[128:] == b"DICM")
+
+
+def patient_key(path: Path) -> str | None:
+    """An opaque key that the DICOM files of one patient share, for splitting. None for other files."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        if _is_dicom(file.read(_HEAD)):
+            from zoo.vision.dicom import hashed_patient
+
+            return hashed_patient(path)
+    return None
 
 
 def _whole_numbers(pixels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Trains the three chest X-ray models. See `python -m training.tb --help`."""

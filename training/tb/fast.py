@@ -1,0 +1,154 @@
+"""`tb-fast`: choose a view and a recipe on validation films, then cross-validate the choice."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import keras
+import numpy as np
+from scipy.special import expit
+
+from training.tb import texts
+from training.tb.crossval import Trial, Views, make_views
+from training.tb.ensemble import frozen_features
+from training.tb.study import Fold, Study
+from zoo.figures import bootstrap
+from zoo.learning.loop import History, Schedule
+from zoo.manifest import Figure, Measurement
+from zoo.model import Model
+from zoo.tb import heads
+from zoo.tb.fast import TbFast, freeze_stem
+from zoo.tb.film import Contrast, Region
+from zoo.tb.networks import FAST_SIDE, fast_network
+from zoo.tb.scoring import auc
+from zoo.tb.screening import ScreeningModel, Settings
+from zoo.tb.training import predict_logits, train_classifier
+from zoo.vision.checkpoints import RESNET18
+from zoo.weights import round_kernels
+
+log = logging.getLogger("zoo.training")
+
+FOLDS = 3
+SCHEDULE = Schedule(epochs=14, learning_rate=3e-4, batch_size=16, weight_decay=0.1, keep_last=True)
+VIEWS: list[tuple[Region, Contrast]] = [
+    ("cropped", "standard"),
+    ("cropped", "equalised"),
+    ("cropped", "local"),
+    ("whole", "standard"),
+    ("masked", "standard"),
+]
+# name: (augmentation, the teacher's share of the target)
+RECIPES = {
+    "strong augmentation": ("strong", 0.0),
+    "strong augmentation, taught by the ensemble": ("strong", 0.5),
+    "light augmentation": ("light", 0.0),
+}
+
+
+def _imagenet_network() -> keras.Model:
+    keras.utils.set_random_seed(0)
+    RESNET18.load_into(network := fast_network())
+    return network
+
+
+def _validation_auc(
+    study: Study, views: Views, folds: Sequence[Fold], scores: Sequence[np.ndarray], name: str
+) -> Figure:
+    """The AUC over the folds' validation films. A film in two of them is resampled as one."""
+    rows = np.concatenate([views.rows(fold)[1] for fold in folds])
+    (figure,) = bootstrap(
+        "AUC", auc, study.truth[rows], np.concatenate(scores), unit="", part=name, groups=rows
+    )
+    log.info("%s: validation AUC %s", name, figure.text())
+    return figure
+
+
+def probe(study: Study, views: Views, folds: Sequence[Fold], name: str) -> Figure:
+    """How well a view does with frozen ImageNet features and logistic regression."""
+    table = heads.features(_imagenet_network(), views.films, np.flatnonzero(views.usable))
+    scores = []
+    for fold in folds:
+        kernel, bias = heads.logistic_head(table, study.truth, views.rows(fold))
+        scores.append(table[views.rows(fold)[1]] @ kernel[:, 0] + bias)
+    return _validation_auc(study, views, folds, scores, name)
+
+
+def teach(study: Study, segmenter: Model[Any], rows: np.ndarray) -> np.ndarray:
+    """The ensemble's soft vote on each of these rows, from heads fitted on the others of them."""
+    _, network, table = frozen_features(study, segmenter)
+    top, votes = heads.heads_model(network), np.zeros(len(table))
+    for part in study.deal(rows, [0.2] * 5):
+        heads.fit_heads(top, table, study.truth, (np.setdiff1d(rows, part), part[:0]))
+        votes[part] = expit(top(table[part])).mean(axis=1)
+    return votes
+
+
+def fit(
+    study: Study, segmenter: Model[Any], views: Views, fold: Fold, recipe: str, key: str
+) -> tuple[keras.Model, History]:
+    """A network trained on the fold's training films. A finished checkpoint is only read."""
+    augmentation, share = RECIPES[recipe]
+    rows, targets = views.rows(fold), study.truth.astype(float)
+    if share:
+        targets += (
+            share * (teach(study, segmenter, rows[0]) - targets) * np.isin(np.arange(len(targets)), rows[0])
+        )
+    freeze_stem(network := _imagenet_network())
+    checkpoint = study.work / f"fast-{key}-{augmentation}-{share}-{fold.name}.npz"
+    history = train_classifier(
+        network, views.films, targets, rows, study.schedule(SCHEDULE), checkpoint, augmentation
+    )
+    round_kernels(network)
+    return network, history
+
+
+def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
+    """Compare the variants, cross-validate the best, then make the one to ship."""
+    folds = study.folds(FOLDS)
+    by_name = {fold.name: fold for fold in (*folds, study.new_site, study.shipped)}
+    candidates = {
+        view: make_views(study, segmenter, FAST_SIDE, *view) for view in VIEWS[: 1 if study.quick else None]
+    }
+    probes = {
+        view: probe(study, views, folds, f"frozen: {view[0]}, {view[1]} contrast")
+        for view, views in candidates.items()
+    }
+    region, contrast = max(probes, key=lambda view: probes[view].value)
+    views = candidates[region, contrast]
+
+    @cache
+    def fitted(name: str, recipe: str) -> tuple[keras.Model, History]:
+        return fit(study, segmenter, views, by_name[name], recipe, f"{region}-{contrast}")
+
+    def score(fold: Fold, rows: np.ndarray, recipe: str) -> np.ndarray:
+        return expit(predict_logits(fitted(fold.name, recipe)[0], views.films, rows))
+
+    tried = {}
+    for name in list(RECIPES)[1:2] if study.quick else RECIPES:
+        scores = [score(fold, views.rows(fold)[1], name)[:, 0] for fold in folds]
+        tried[name] = _validation_auc(study, views, folds, scores, f"fine-tuned: {name}")
+    recipe = max(tried, key=lambda name: tried[name].value)
+
+    settings = Settings(region=region, contrast=contrast)
+    trial = Trial(study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, recipe))
+    variants = Measurement(
+        title="Variants, on validation films",
+        method="The view was chosen with frozen features, then the recipe on that view. One choice serves all "
+        "folds, and one fold's validation films are another's test films, which may flatter the figures a little.",
+        figures=[*probes.values(), *tried.values()],
+    )
+    network, history = fitted(study.shipped.name, recipe)
+    caveat = "Its view and recipe are those chosen on both sites' validation films."
+    return trial.shipped(
+        segmenter,
+        network,
+        summary="TB score for a chest X-ray, from one small network.",
+        measurements=[*trial.measurements(folds, caveat), variants],
+        history=history,
+        terms=texts.TERMS,
+        training=[
+            f"ResNet-18's first three stages from ImageNet weights, at {FAST_SIDE} px. View: {region}, {contrast} "
+            f"contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one kept."
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Tuberculosis screening on chest X-rays, and the lung segmenter that it rests on."""

@@ -1,0 +1,69 @@
+"""A new calibration and threshold for the user's site, with the networks unchanged."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from zoo.evaluation import answers
+from zoo.examples import Example, fingerprints
+from zoo.learning.comparison import compare
+from zoo.learning.finetune import adopt
+from zoo.learning.job import Lesson
+from zoo.learning.split import deal, join_groups
+from zoo.manifest import Measurement
+from zoo.tb.results import TbResult
+from zoo.tb.screening import ScreeningModel
+
+M = TypeVar("M", bound=ScreeningModel)
+
+FOLDS = 5
+
+
+def _unseen(parent: ScreeningModel, examples: Sequence[Example]) -> list[Example]:
+    """Each film once, less the patients that the model trained on: it is too sure of those."""
+    patients = join_groups([example.person for example in examples], [])
+    fresh = ~np.isin(patients, patients[parent.has_seen(examples)])
+    first = np.unique(fingerprints(examples)[:, 0], return_index=True)[1]
+    return [examples[row] for row in sorted(first) if fresh[row]]
+
+
+def recalibrate(parent: M, given: Sequence[Example], sensitivity: float, seed: int) -> M:
+    """A copy of `parent`, calibrated on all the films. Its figures are cross-validated."""
+    examples = _unseen(parent, given)
+    before = answers(parent, [example.path for example in examples])
+    rows = np.flatnonzero([result is not None for result in before])
+    members = np.array([list(before[row].members.values()) for row in rows], np.float32)
+    truth = parent.strata(examples)[rows]
+
+    def calibrated(part: np.ndarray) -> tuple[M, str, bool]:
+        model = type(parent)(parent.manifest, parent.files)
+        note = model.calibrate(members[part], truth[part], sensitivity)
+        return model, note, model.manifest is not parent.manifest
+
+    tuned, note, changed = calibrated(np.arange(len(rows)))
+    notes = ["The networks are unchanged.", note]
+    if left_out := len(given) - len(examples):
+        notes.append(
+            f"{left_out:,} film(s) were left out: copies, or of patients that {parent.name} has seen."
+        )
+
+    verdict = "Result: not measured."
+    measurements: list[Measurement] = []
+    if changed:
+        patients = join_groups([example.person for example in examples], [])
+        folds = deal(patients[rows], truth, [1 / FOLDS] * FOLDS, seed)
+        fitted = [calibrated(folds != fold) for fold in range(FOLDS)]
+        if all(done for _, _, done in fitted):
+            by_fold = [model.results_for(members) for model, _, _ in fitted]
+            after: list[TbResult | None] = [None] * len(examples)
+            for place, row in enumerate(rows):
+                after[row] = by_fold[folds[place]][place]
+            held_out = (
+                f"{len(examples):,} films, each with a calibration and threshold from the other four fifths"
+            )
+            verdict, measurements = compare(parent, examples, before, after, patients, held_out)
+        else:
+            verdict += " Measuring takes a quarter more films than calibrating does."
+    used = fingerprints([examples[row] for row in rows if changed])
+    return adopt(parent, tuned, used, [*notes, verdict], measurements, Lesson([]))

@@ -1,0 +1,85 @@
+"""timm's ImageNet checkpoints on the Hugging Face hub, and loading them into Keras layers."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+from safetensors.numpy import load_file
+
+from zoo.errors import ModelError
+from zoo.manifest import Terms
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One of timm's weight files, at a pinned revision."""
+
+    name: str
+    revision: str
+    sha256: str
+    licence: str
+
+    @property
+    def terms(self) -> Terms:
+        """The terms that these weights pass on."""
+        return Terms(
+            licence=self.licence,
+            text=f"Built on timm/{self.name}, trained on ImageNet, whose images are for non-commercial research.",
+        )
+
+    def _download(self) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(f"timm/{self.name}", "model.safetensors", revision=self.revision))
+        except Exception as error:  # the hub client raises its HTTP library's errors too
+            raise ModelError(
+                f"timm/{self.name} could not be downloaded from the Hugging Face hub ({type(error).__name__}). "
+                f"Check the network, or set ZOO_BACKBONES to a folder that holds it as {self.name}.safetensors."
+            ) from error
+
+    def fetch(self) -> Path:
+        """The checked file: `$ZOO_BACKBONES/NAME.safetensors` if that exists, or else the hub's."""
+        folder = os.environ.get("ZOO_BACKBONES")
+        file = Path(folder or "", f"{self.name}.safetensors")
+        if not folder or not file.is_file():
+            file = self._download()
+        with file.open("rb") as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != self.sha256:
+                raise ModelError(
+                    f"{file.resolve()} is damaged, or is not timm/{self.name}. Delete it and try again."
+                )
+        return file
+
+    def load_into(self, network: keras.Model, prefix: str = "") -> None:
+        """Fill each layer that is named `prefix` and a module of this checkpoint, with "-" for "."."""
+        tensors = load_file(self.fetch())
+        for layer in network.layers:
+            module = layer.name.removeprefix(prefix).replace("-", ".")
+            if not layer.name.startswith(prefix) or f"{module}.weight" not in tensors:
+                continue
+            parts = ("weight", "bias", "running_mean", "running_var")
+            values = [tensors[key] for part in parts if (key := f"{module}.{part}") in tensors]
+            layer.set_weights([v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for v in values])
+
+
+RESNET18 = Checkpoint(
+    "resnet18.tv_in1k",
+    "bbd144b3e5565108aad885f145491d11bc6ce807",
+    "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+    "BSD-3-Clause",
+)
+VGG16 = Checkpoint(
+    "vgg16.tv_in1k",
+    "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    "BSD-3-Clause",
+)
+INCEPTION_V3 = Checkpoint(
+    "inception_v3.tv_in1k",
+    "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
+    "Apache-2.0",
+)
