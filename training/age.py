@@ -112,7 +112,8 @@ def measure_framing(model: AgeFast, photos: Sequence[Path]) -> Measurement:
     moved = (ages - [face.age for _, face in found])[~np.isnan(ages)]
     return Measurement(
         title="Detection and framing",
-        method=f"{len(photos):,} LFW photos, evenly spaced by name. Each is scored whole, and cut to the face's box.",
+        method=f"{len(photos):,} LFW photos, evenly spaced by name. Each is scored "
+        "whole, and cut to the face's box.",
         figures=[
             *share("central face found", np.array([face is not None for face in faces])),
             *share("found again when cut out", ~np.isnan(ages)),
@@ -162,7 +163,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             f"UTKFace (Zhang, Song and Qi, CVPR 2017): {len(examples):,} face crops of {side} px. The "
             "published set has more, at 200 px; the shipped weights used a lossily re-encoded part of it.",
             "Its ages are its authors' labels: estimated by the DEX model, then checked by a person.",
-            "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007) served only to measure detection and framing.",
+            "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007) served only "
+            "to measure detection and framing.",
         ],
         training=[
             f"ResNet-18 without its last block, from ImageNet weights, on {len(training):,} crops of "

@@ -41,6 +41,7 @@ def cards() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
+    MODEL_CARDS.mkdir(exist_ok=True)
     for folder in sys.argv[1:]:
         install(Path(folder))
     for path, text in cards().items():

@@ -50,7 +50,10 @@ class Evaluation:
         seen = "none of them"
         if self.trained_on_data:
             seen = f"{self.n_trained_on:,} of them, so these figures flatter it"
-        return f"{self.n:,} examples; {self.n_failed:,} got no answer and count as wrong. The model trained on {seen}."
+        return (
+            f"{self.n:,} examples; {self.n_failed:,} got no answer and count as "
+            f"wrong. The model trained on {seen}."
+        )
 
 
 def report_failures(errors: Sequence[str]) -> None:

@@ -246,7 +246,7 @@ class Model(ABC, Generic[R]):
 
     def has_seen(self, examples: Sequence[Example]) -> np.ndarray:
         """Which examples this model, or one it descends from, was trained or tuned on."""
-        return np.isin(fingerprints(examples), unpack_seen(self.files[SEEN])).any(axis=1)
+        return np.isin(fingerprints(examples), unpack_seen(self.files[SEEN])).max(axis=1)
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """Figures on labelled data. `report` is a folder for the plots and a summary."""

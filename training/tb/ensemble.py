@@ -35,7 +35,7 @@ PAPER = Schedule(
 def fit_whole(
     films: np.ndarray, truth: np.ndarray, rows: Rows, schedule: Schedule, checkpoint: Path
 ) -> keras.Model:
-    """The paper's way: three whole networks from ImageNet weights. They share no layer, so each learns alone."""
+    """The paper's way: three whole networks from ImageNet weights. They share no layer."""
     network = imagenet_ensemble(shared=False)
     train_classifier(network, films, truth, rows, schedule, checkpoint, augmentation="light")
     return network
@@ -73,12 +73,16 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
     if paper_schedule:
         views = make_views(study, segmenter, ENSEMBLE_SIDE, "masked", "standard")
         inputs = views.films
-        note = f"All three networks were trained whole, for {PAPER.epochs} epochs at a rate of {PAPER.learning_rate}."
+        note = (
+            f"All three networks were trained whole, for {PAPER.epochs} epochs "
+            f"at a rate of {PAPER.learning_rate}."
+        )
     else:
         views, network, inputs = frozen_features(study, segmenter)
         note = (
             "The backbones keep their ImageNet weights, and only a logistic regression on each one's pooled "
-            "features was trained. The paper trains them whole. They are downloaded from the hub on first use."
+            "features was trained. The paper trains them whole. They are "
+            "downloaded from the hub on first use."
         )
 
     def fitted(fold: Fold) -> keras.Model:
@@ -115,7 +119,8 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
         terms=[*texts.TERMS, VGG16.terms, INCEPTION_V3.terms],
         training=[
             f"InceptionV3, VGG16 and a 15-layer network on the masked lungs at {ENSEMBLE_SIDE} px. The paper "
-            "does not describe the last: ours is VGG16 up to its tenth convolution, a global mean and a dense layer.",
+            "does not describe the last: ours is VGG16 up to its tenth "
+            "convolution, a global mean and a dense layer.",
             note,
         ],
     )

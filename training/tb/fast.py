@@ -97,7 +97,7 @@ def fit(
     freeze_stem(network := _imagenet_network())
     checkpoint = study.work / f"fast-{key}-{augmentation}-{share}-{fold.name}.npz"
     history = train_classifier(
-        network, views.films, targets, rows, study.schedule(SCHEDULE), checkpoint, augmentation
+        network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, augmentation, targets
     )
     round_kernels(network)
     return network, history
@@ -134,8 +134,10 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
     trial = Trial(study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, recipe))
     variants = Measurement(
         title="Variants, on validation films",
-        method="The view was chosen with frozen features, then the recipe on that view. One choice serves all "
-        "folds, and one fold's validation films are another's test films, which may flatter the figures a little.",
+        method="The view was chosen with frozen features, then the recipe on "
+        "that view. One choice serves all "
+        "folds, and one fold's validation films are another's test films, "
+        "which may flatter the figures a little.",
         figures=[*probes.values(), *tried.values()],
     )
     network, history = fitted(study.shipped.name, recipe)
@@ -148,7 +150,8 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
         history=history,
         terms=texts.TERMS,
         training=[
-            f"ResNet-18's first three stages from ImageNet weights, at {FAST_SIDE} px. View: {region}, {contrast} "
+            "ResNet-18's first three stages from ImageNet weights, at "
+            f"{FAST_SIDE} px. View: {region}, {contrast} "
             f"contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one kept."
         ],
     )

@@ -36,8 +36,8 @@ def generated(rng: Generator, side: int = OVERVIEW) -> np.ndarray:
     """Noise of some grain, often under shapes or lines of text."""
     slope = rng.uniform(-0.5, 1.8)
     cells = [cells for cells in (2, 4, 8, 16, 40, side) if rng.random() < 0.6] or [side]
-    image = sum(_square(rng.normal(size=(n, n)), side) * n**-slope for n in cells)
-    image = np.float32(128 + (image - np.mean(image)) / np.std(image) * rng.uniform(2, 60))
+    grain = np.sum([_square(rng.normal(size=(n, n)), side) * n**-slope for n in cells], axis=0)
+    image = (128 + (grain - grain.mean()) / grain.std() * rng.uniform(2, 60)).astype(np.float32)
     for _ in range(rng.choice([0, 0, 2, 5, 30])):
         at, to = (tuple(rng.integers(0, side, 2).tolist()) for _ in range(2))
         shade, shape = float(rng.uniform(0, 255)), rng.integers(3)
@@ -54,7 +54,7 @@ def _picture(kind: str, film: np.ndarray, photos: Sequence[Path], rng: Generator
     if kind == "other":
         source = rng.random()
         if source < 0.45 and photos:
-            image = _part(np.asarray(cv2.imread(str(photos[rng.integers(len(photos))]), 0)), rng, 0.3, 1)
+            image = _part(np.asarray(cv2.imread(str(photos[int(rng.integers(len(photos)))]), 0)), rng, 0.3, 1)
         elif source < 0.8:
             image = generated(rng)
         else:
@@ -65,7 +65,7 @@ def _picture(kind: str, film: np.ndarray, photos: Sequence[Path], rng: Generator
         image = with_opacity(image, rng)
     image = augment.jitter(image, rng, degrees=14, zoom=0.25, shift=0.08)
     if kind == "turned":
-        return np.rot90(255 - image if rng.random() < 0.15 else image, rng.integers(1, 4))
+        return np.rot90(255 - image if rng.random() < 0.15 else image, int(rng.integers(1, 4)))
     return 255 - image if kind == "negative" else image
 
 

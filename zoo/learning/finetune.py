@@ -47,10 +47,13 @@ def _split(model: "Model[Any]", job: Job, groups: np.ndarray) -> tuple[np.ndarra
     strata = 2 * np.unique(model.strata(job.examples), return_inverse=True)[1] + usable
     parts[fresh] = deal(groups[fresh], strata[fresh], SHARES, job.request.seed)
     if min(len(set(groups[usable & (parts == part)])) for part in (1, 2)) < MIN_GROUPS:
-        lack = f"about {5 * MIN_GROUPS} different people or pictures; there are {len(set(groups[fresh & usable]))}"
+        lack = (
+            f"about {5 * MIN_GROUPS} different people or pictures; there are "
+            f"{len(set(groups[fresh & usable]))}"
+        )
     else:
         lack = model.shortfall(
-            [job.examples[row] for row in np.flatnonzero(usable & (parts == 1))], job.request
+            [job.examples[row] for row in np.flatnonzero(usable & (parts == 1)).tolist()], job.request
         )
     return parts * (not lack), lack
 

@@ -32,8 +32,9 @@ def prepare(
         rows = model.rows(paths, model.runner(graph or model.training_graph))
         for place, row in enumerate(track(rows, "Preparing", len(paths))):
             causes.append(row if isinstance(row, str) else "")
-            for name in () if isinstance(row, str) else row.keys() - {"status"}:
-                value = row[name]  # type: ignore[index]
+            for name, value in () if isinstance(row, str) else row.items():
+                if name == "status":
+                    continue
                 if name not in arrays:
                     shape = (len(paths), *value.shape)
                     arrays[name] = np.lib.format.open_memmap(folder / f"{name}.npy", "w+", value.dtype, shape)

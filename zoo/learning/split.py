@@ -28,7 +28,7 @@ def near_duplicates(images: Iterable[np.ndarray], likeness: float) -> list[tuple
         block = plain[start : start + _BLOCK].T
         alike = np.maximum(plain[start:] @ block, mirrored[start:] @ block) > likeness
         # One link a picture to each block is enough to join a run of equal frames.
-        later = np.flatnonzero(alike.any(axis=1))
+        later = np.flatnonzero(alike.any(axis=1)).tolist()
         pairs += [(start + a, start + b) for a in later for b in np.flatnonzero(alike[a])[:8] if a != b]
     return pairs
 

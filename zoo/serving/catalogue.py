@@ -85,7 +85,7 @@ class Catalogue:
         numbers = (
             [found.version.value] if spec.WhichOneof("version_choice") else sorted(served.versions)[::-1]
         )
-        states = [{"version": number, "state": "AVAILABLE", "status": {}} for number in numbers]
+        states: list[dict] = [{"version": number, "state": "AVAILABLE", "status": {}} for number in numbers]
         return get_model_status_pb2.GetModelStatusResponse(model_version_status=states)
 
     def signatures(self, spec: ModelSpec) -> tuple[ModelSpec, get_model_metadata_pb2.SignatureDefMap]:

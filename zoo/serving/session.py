@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.batching import Tensors
@@ -28,7 +29,7 @@ class Servable:
                 feeds = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
                 self.run(feeds, request.model_spec.signature_name)
 
-    def signature(self, name: str = "") -> tf.compat.v1.MetaGraphDef:
+    def signature(self, name: str = "") -> SignatureDef:
         """A SignatureDef by name, or the default one."""
         if (name := name or DEFAULT_SIGNATURE) not in self.signatures or name.startswith("__"):
             raise BatchError(f'Serving signature name: "{name}" not found in signature def')
@@ -45,7 +46,8 @@ class Servable:
                 feeds[name].shape
             ):
                 raise BatchError(
-                    f"{name} must be {dtype.name} of shape {shape}; got {feeds[name].dtype} of shape {feeds[name].shape}"
+                    f"{name} must be {dtype.name} of shape {shape}; got "
+                    f"{feeds[name].dtype} of shape {feeds[name].shape}"
                 )
         fetches = {name: info.name for name, info in signature.outputs.items()}
         try:

@@ -141,4 +141,4 @@ def view(pixels: tf.Tensor, lungs: tf.Tensor, side: int, region: Region, contras
     if region == "masked":
         mask = tf.image.resize(lungs, [side, side])
         return standardise(square, mask) * mask
-    return {"standard": standardise, "equalised": _equalise, "local": _local}[contrast](square)  # type: ignore[operator]
+    return {"standard": standardise, "equalised": _equalise, "local": _local}[contrast](square)

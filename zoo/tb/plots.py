@@ -103,6 +103,6 @@ def draw_dice(scores: np.ndarray, file: Path) -> None:
     """A histogram of the films' Dice coefficients."""
     figure = Figure((6, 4), layout="constrained")
     axes = figure.subplots()
-    axes.hist(scores, 40, (min(scores.min(), 0.8), 1))
+    axes.hist(scores, 40, range=(min(scores.min(), 0.8), 1))
     axes.set(xlabel="Dice (0 for a refused film)", ylabel="films")
     figure.savefig(file)

@@ -84,14 +84,17 @@ class ScreeningModel(FilmModel[TbResult]):
             )
 
     def calibrate(self, members: np.ndarray, truth: np.ndarray, sensitivity: float) -> str:
-        """Fit the calibration and threshold on held-out films' member probabilities, and say what was done."""
+        """Fit the calibration and threshold on held-out films' member scores, and say what was done."""
         if lack := calibration.shortfall(truth, sensitivity):
             return f"The calibration and the threshold are unchanged. New ones take {lack}."
         fitted = {
             kind: Calibration.fit(calibration.vote(members, kind).numpy(), truth) for kind in self.votes
         }
         if min(each.slope for each in fitted.values()) <= 0:
-            return "The calibration and the threshold are unchanged: the films with TB do not score higher. Check the labels."
+            return (
+                "The calibration and the threshold are unchanged: the films with TB do "
+                "not score higher. Check the labels."
+            )
         self._set(calibrations=fitted, sensitivity=sensitivity)
         return (
             f"Calibrated on {len(truth):,} held-out films, {truth.sum():,} of them with TB. The threshold, "
@@ -201,12 +204,14 @@ class ScreeningModel(FilmModel[TbResult]):
         truth = self.strata(job.examples)
         if len(set(truth[job.training])) < 2:
             raise DataError(
-                f"Training needs films with TB and films without; these are all {LABELS[truth[job.training[0]]]}."
+                "Training needs films with TB and films without; these are all "
+                f"{LABELS[truth[job.training[0]]]}."
             )
         history, logits = self.train(job, truth)
         if job.head_only:
             notes = [
-                "There are too few films to set a threshold, so the parent's threshold and calibration are kept."
+                "There are too few films to set a threshold, so the parent's "
+                "threshold and calibration are kept."
             ]
         else:
             notes = [

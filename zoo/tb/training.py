@@ -50,26 +50,25 @@ def predict_logits(network: keras.Model, inputs: np.ndarray, rows: np.ndarray, l
 def train_classifier(
     network: keras.Model,
     inputs: np.ndarray,
-    targets: np.ndarray,
+    truth: np.ndarray,
     rows: Rows,
     schedule: Schedule,
     checkpoint: Path,
     augmentation: str | None = "strong",
+    targets: np.ndarray | None = None,
 ) -> History:
-    """Fit each of the network's logits to `targets`, from 0 to 1. Both classes weigh the same.
+    """Fit each of the network's logits to `truth`, or to softer `targets`. Both classes weigh the same.
 
     `augmentation` is "strong", "light", or None for inputs that are not films.
     """
     training, validation = rows
-    truth = (targets >= 0.5).astype(int)
     weights = (len(training) / 2 / np.bincount(truth[training], minlength=2).clip(1))[truth]
-    labels = np.stack([targets, weights], 1).astype(np.float32)
+    labels = np.stack([truth if targets is None else targets, weights], 1).astype(np.float32)
 
     def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, np.ndarray]:
         if augmentation:
-            return np.stack([vary_film(inputs[row], rng, augmentation == "strong") for row in batch]), labels[
-                batch
-            ]
+            films = [vary_film(inputs[row], rng, augmentation == "strong") for row in batch]
+            return np.stack(films), labels[batch]
         return inputs[batch], labels[batch]
 
     def loss(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,8 @@ def jitter(image: np.ndarray, rng: Generator, degrees: float, zoom: float, shift
     """Turn, scale and move an image by up to these amounts. The edge repeats."""
     height, width = image.shape[:2]
     scale = np.exp(rng.uniform(-zoom, zoom))
-    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-degrees, degrees), scale)
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-degrees, degrees), scale)
+    matrix = np.asarray(turn, float)
     matrix[:, 2] += rng.uniform(-shift, shift, 2) * (width, height)
     return cv2.warpAffine(
         image, matrix, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
