@@ -134,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     examples = model.read_data(arguments.data / "utkface")
     examples = examples[:: len(examples) // 100 if arguments.quick else 1]
     parts = split(examples)
-    prepared, usable = prepare(model, [example.path for example in examples], work)
+    prepared, usable = prepare(model, [example.path for example in examples], work, model.training_graph)
     training, validation = (np.flatnonzero(usable & (parts == part)) for part in (TRAINING, VALIDATION))
     schedule = Schedule(1, SCHEDULE.learning_rate) if arguments.quick else SCHEDULE
     spans = np.array([example.label for example in examples])

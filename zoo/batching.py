@@ -1,6 +1,7 @@
 """Run inputs through a graph or a server in batches, so that a bad one costs only its own answer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,15 @@ def collate(feeds: Sequence[Feed]) -> Tensors:
     }
 
 
+def _shapes(feed: Feed) -> tuple[tuple[int, ...], ...]:
+    return tuple(getattr(value, "shape", ()) for value in feed.values())
+
+
 def _answer(feeds: list[Feed], run: Runner) -> list[Row | InputError]:
     if not feeds:
         return []
+    if len({_shapes(feed) for feed in feeds}) > 1:
+        return [answer for _, alike in groupby(feeds, _shapes) for answer in _answer(list(alike), run)]
     try:
         outputs = run(collate(feeds))
     except BatchError as error:

@@ -59,6 +59,8 @@ def render_card(manifest: Manifest) -> str:
         literal(manifest.summary),
         table(("model", manifest.name), facts),
     ]
+    if manifest.personal:
+        blocks.append("**This model holds biometric data of real people.** Its files are owner-only.")
     blocks += [*_section("Limits", manifest.limits), "## Figures"]
     for part in manifest.measurements:
         blocks += [f"### {literal(part.title)}", literal(part.method), figure_tables(part.figures)]

@@ -2,13 +2,13 @@
 
 import json
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zoo.card import figure_tables, literal
-from zoo.examples import Example
 from zoo.manifest import Figure, Identity
 from zoo.progress import track
 from zoo.results import Failure
@@ -55,6 +55,13 @@ class Evaluation:
             f"wrong. The model trained on {seen}."
         )
 
+    def write(self, folder: Path, plots: Sequence[Path], notice: str = "") -> None:
+        """Write `report.md`, which shows the plots in the same folder, and `report.json`."""
+        blocks = [f"# {literal(self.model.name)}", self.describe(), notice, figure_tables(self.figures)]
+        blocks += [f"![{plot.stem}]({plot.name})" for plot in plots]
+        (folder / "report.md").write_text("\n\n".join(filter(None, blocks)) + "\n", "utf-8")
+        (folder / "report.json").write_text(json.dumps(self.to_dict(), indent=1) + "\n")
+
 
 def report_failures(errors: Sequence[str]) -> None:
     """Log the first few errors, and how many more there are."""
@@ -71,26 +78,9 @@ def answers(model: "Model[Any]", sources: Sequence[Any]) -> list[Any]:
     return [None if isinstance(r, Failure) or not model.judged(r) else r for r in results]
 
 
-def evaluate(model: "Model[Any]", examples: Sequence[Example], report: Path | None = None) -> Evaluation:
-    """Measure `model`, and write the report if a folder is given."""
-    if report:
-        report.mkdir(parents=True, exist_ok=True)
-    results = answers(model, [example.path for example in examples])
-    evaluation = Evaluation(
-        model.manifest.identity,
-        len(examples),
-        sum(result is None for result in results),
-        int(model.has_seen(examples).sum()),
-        model.figures(examples, results),
-    )
-    if report:
-        plots = [f"![{plot.stem}]({plot.name})" for plot in model.draw_report(examples, results, report)]
-        blocks = [
-            f"# {literal(model.name)}",
-            evaluation.describe(),
-            model.notice,
-            figure_tables(evaluation.figures),
-        ]
-        (report / "report.md").write_text("\n\n".join(filter(None, blocks + plots)) + "\n", "utf-8")
-        (report / "report.json").write_text(json.dumps(evaluation.to_dict(), indent=1) + "\n")
-    return evaluation
+def report_folder(report: str | os.PathLike[str] | None) -> Path | None:
+    """The folder for a report, made before the long work so that a wrong path fails early."""
+    if report is None:
+        return None
+    Path(report).mkdir(parents=True, exist_ok=True)
+    return Path(report)

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,10 +43,12 @@ class Example:
     public_id: str | None = None  # its name in a public data set, which survives re-encoding
 
 
-def checked(examples: Iterable[Example], data: Path) -> list[Example]:
-    """The examples, each file once. Raises if there are none, too many, or two labels for a file."""
+def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterable[Example]]) -> list[Example]:
+    """What `find` gives, each file once. Raises if there are none, too many, or two labels for a file."""
+    if not os.path.exists(source):
+        raise DataError(f"{os.fspath(source)} does not exist.")
     unique: dict[Path, Example] = {}
-    for example in examples:
+    for example in find(data := Path(source)):
         if unique.setdefault(example.path, example).label != example.label:
             raise DataError(f"{data} gives {example.path} two different labels.")
         if len(unique) > MAX_EXAMPLES:

@@ -11,7 +11,7 @@ from zoo.card import render_card
 from zoo.errors import ModelError
 from zoo.manifest import FORMAT_VERSION, Manifest
 from zoo.registry import PRETRAINED
-from zoo.storage import staged
+from zoo.storage import staged_folder
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
@@ -82,8 +82,7 @@ def require_free(folder: Path) -> None:
 def write_folder(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
     """Write a new model folder, whole or not at all."""
     require_free(folder)
-    with staged(folder.resolve()) as stage:
-        stage.mkdir()
+    with staged_folder(folder.resolve(), manifest.personal) as stage:
         for name, content in files.items():
             (stage / name).write_bytes(content)
         (stage / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")

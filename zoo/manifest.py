@@ -71,6 +71,7 @@ class Manifest(_Record):
     labels: list[str] = Field(default_factory=list)
     threshold: float | None = None
     parent: Identity | None = None
+    personal: bool = False  # it holds real people's templates, so its files are owner-only
     data: list[str] = Field(default_factory=list)
     training: list[str] = Field(default_factory=list)
     history: list[dict[str, float]] = Field(default_factory=list)

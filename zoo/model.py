@@ -5,29 +5,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from zoo import weights
-from zoo.batching import Feed, Row, Runner, Tensors, run_rows
+from zoo.batching import Feed, Row, Runner, run_rows
 from zoo.card import render_card
-from zoo.errors import BatchError, DataError, InputError, ModelError
-from zoo.evaluation import Evaluation, evaluate
-from zoo.examples import Example, checked, fingerprints, unpack_seen
+from zoo.errors import InputError, ModelError
+from zoo.evaluation import Evaluation
+from zoo.examples import Example, fingerprints, unpack_seen
 from zoo.folder import SEEN, WEIGHTS, checksums, write_folder
-from zoo.manifest import Figure, Identity, Manifest
+from zoo.manifest import Identity, Manifest
 from zoo.paths import find_files
 from zoo.results import Failure, Result
-
-if TYPE_CHECKING:
-    from zoo.learning.job import Job, Lesson, Request
+from zoo.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
 
 R = TypeVar("R", bound=Result)
 StrPath = str | os.PathLike[str]
-Graph = Callable[..., dict[str, tf.Tensor]]
+
+
+def label_of(source: Any, otherwise: str) -> str:
+    """What an answer calls its input: the path, if it is one."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
 class Model(ABC, Generic[R]):
@@ -37,11 +39,8 @@ class Model(ABC, Generic[R]):
     """
 
     inputs: ClassVar[dict[str, tf.TensorSpec]]
+    signature_name: ClassVar[str] = DEFAULT_SIGNATURE  # under which `graph` is served
     notice: ClassVar[str] = ""  # shown with every answer on the command line
-    output_ending: ClassVar[str] = ""  # of the file that `write` makes, such as ".mask.png"
-    merit_name: ClassVar[str]  # what `merit` measures
-    duplicate_likeness: ClassVar[float]  # two network inputs that correlate above this are one picture
-    finetune_options: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(
         self, manifest: Manifest, files: dict[str, bytes], network: keras.Model | None = None
@@ -50,6 +49,7 @@ class Model(ABC, Generic[R]):
             raise ModelError("soma-zoo needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
         self.manifest, self.files = manifest, files
         self.options: dict[str, Any] = {}  # those given to `zoo.load`
+        self._runners: dict[str, Runner] = {}
         if network is not None:
             self.network = network
             self.store_weights()
@@ -86,35 +86,21 @@ class Model(ABC, Generic[R]):
         """Draw an answer over its input."""
 
     @abstractmethod
-    def find_examples(self, data: Path) -> Iterable[Example]:
-        """The labelled files in a folder or a table."""
+    def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
+        """Figures on labelled data. `report` is a folder for the plots and a summary."""
 
     @abstractmethod
-    def figures(self, examples: Sequence[Example], results: Sequence[R | None]) -> list[Figure]:
-        """How good the results are, the headline first. None is an input with no answer."""
-
-    @abstractmethod
-    def merit(self, examples: Sequence[Example], results: Sequence[R | None]) -> np.ndarray:
-        """For each example, a score from 0 to 1 by which two models are compared."""
-
-    @abstractmethod
-    def draw_report(
-        self, examples: Sequence[Example], results: Sequence[R | None], folder: Path
-    ) -> list[Path]:
-        """Draw an evaluation's plots."""
-
-    @abstractmethod
-    def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The graph's front half: a `status` and what the network sees, as `inputs`, for each row."""
-
-    @abstractmethod
-    def learn(self, job: "Job") -> "Lesson":
-        """Change this model's weights and threshold to suit the job's examples."""
+    def finetune(self, data: StrPath, **options: Any) -> Self:
+        """A new model, trained on `data`. This one is unchanged. See docs/fine-tuning.md."""
 
     def configure(self, **options: Any) -> None:
         """Apply the options of `zoo.load`."""
         if options:
             raise ModelError(f"{self.name} has no option {next(iter(options))!r}.")
+
+    def output_ending(self, source: str) -> str:
+        """The ending of the file that `write` makes, such as ".mask.png", or nothing if it makes none."""
+        return ""
 
     def write(self, source: Any, result: R, file: Path) -> None:
         """Write an answer's own file, for a model that has an `output_ending`."""
@@ -132,21 +118,14 @@ class Model(ABC, Generic[R]):
         """The weights to store."""
         return weights.pack(self.network)
 
-    def shortfall(self, validation: Sequence[Example], request: "Request") -> str:
-        """What these validation examples lack for setting a threshold, or nothing."""
-        return ""
-
-    def judged(self, result: R) -> bool:
-        """Whether a result holds an answer that can be compared with a label."""
-        return True
-
-    def strata(self, examples: Sequence[Example]) -> np.ndarray:
-        """The classes that a split keeps in proportion."""
-        return np.zeros(len(examples))
-
     def explain(self, message: str) -> str:
         """A failed batch's message, in the user's terms."""
         return message
+
+    def signatures(self) -> dict[str, Signature]:
+        """The ways into the model, by the names that they are served under."""
+        name = self.signature_name
+        return {name: Signature(name, self.inputs, self.graph, self.read, lambda: self.sample()[1])}
 
     # What the zoo builds on that.
 
@@ -165,28 +144,43 @@ class Model(ABC, Generic[R]):
         """The plain Keras model."""
         return self.load_network()
 
-    def runner(self, graph: Graph) -> Runner:
+    def runner(self, graph: Graph, inputs: dict[str, tf.TensorSpec] | None = None) -> Runner:
         """`graph` compiled, from arrays to arrays."""
         self.networks()  # variables cannot be made while tracing
-        function = tf.function(lambda feeds: graph(**feeds), [self.inputs], autograph=False)
+        return compiled(graph, inputs or self.inputs)
 
-        def run(feeds: Tensors) -> Tensors:
-            try:
-                return {name: value.numpy() for name, value in function(feeds).items()}
-            except tf.errors.InvalidArgumentError as error:
-                raise BatchError(error.message) from error
+    def run(self, signature: Signature) -> Runner:
+        """A signature's graph, compiled once."""
+        if signature.name not in self._runners:
+            self._runners[signature.name] = self.runner(signature.graph, signature.inputs)
+        return self._runners[signature.name]
 
-        return run
-
-    @cached_property
-    def run(self) -> Runner:
-        """The whole graph, from arrays to arrays."""
-        return self.runner(self.graph)
-
-    def rows(self, sources: Iterable[Any], run: Runner) -> Iterator[Row | str]:
+    def rows(
+        self, sources: Iterable[Any], run: Runner, read: Callable[[Any], Feed] | None = None
+    ) -> Iterator[Row | str]:
         """For each source, its row of `run`'s outputs, or the cause of its refusal."""
-        for row in run_rows(sources, self.read, run):
+        for row in run_rows(sources, read or self.read, run):
             yield row if isinstance(row, dict) else self.explain(str(row))
+
+    def ask(
+        self, signature_name: str, sources: Iterable[Any], server: str | None = None, name: str | None = None
+    ) -> Iterator[tuple[Row | str, Identity]]:
+        """Each source's row or refusal from a signature, here or on a server, and which model gave it."""
+        signature, identity = self.signatures()[signature_name], self.manifest.identity
+        if server:
+            from zoo.serving.client import connect
+
+            run = connect(server, name or self.name, self.manifest.architecture, signature.name)
+        else:
+            run = self.run(signature)
+        for row in self.rows(sources, run, signature.read):
+            if server and not isinstance(row, str):
+                identity = Identity(row["model_name"].decode(), row["model_checksum"].decode())
+                if self.options and identity.checksum != self.manifest.identity.checksum:
+                    raise ModelError(
+                        f"A served model's {min(self.options)} is fixed. Choose it when you export."
+                    )
+            yield row, identity
 
     def expand(self, inputs: Any) -> list[Any]:
         """The single inputs in a path, a folder, bytes, an array, or a list of those."""
@@ -205,25 +199,13 @@ class Model(ABC, Generic[R]):
         self, inputs: Any, server: str | None = None, name: str | None = None
     ) -> Iterator[R | Failure]:
         """Like `predict`, one answer at a time, with a `Failure` in place of an error."""
-        sources, identity = self.expand(inputs), self.manifest.identity
-        if server:
-            from zoo.serving.client import connect
-
-            run = connect(server, name or self.name, self.manifest.architecture)
-        else:
-            run = self.run
-        for place, (source, row) in enumerate(zip(sources, self.rows(sources, run), strict=True)):
-            label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"input {place}"
+        sources = self.expand(inputs)
+        for place, (row, identity) in enumerate(self.ask(self.signature_name, sources, server, name)):
+            label = label_of(sources[place], f"input {place}")
             if isinstance(row, str):
                 yield Failure(label, identity, f"{label}: {row}.")
-                continue
-            if server:
-                identity = Identity(row["model_name"].decode(), row["model_checksum"].decode())
-                if self.options and identity.checksum != self.manifest.identity.checksum:
-                    raise ModelError(
-                        f"A served model's {min(self.options)} is fixed. Choose it when you export."
-                    )
-            yield self.result(row, label, identity)
+            else:
+                yield self.result(row, label, identity)
 
     def predict(self, inputs: Any, server: str | None = None, name: str | None = None) -> list[R]:
         """One result for each path, bytes or array; a folder stands for the files below it.
@@ -238,40 +220,18 @@ class Model(ABC, Generic[R]):
             results.append(result)
         return results
 
-    def read_data(self, data: StrPath) -> list[Example]:
-        """The labelled examples in a folder or a table."""
-        if not os.path.exists(data):
-            raise DataError(f"{os.fspath(data)} does not exist.")
-        return checked(self.find_examples(Path(data)), Path(data))
+    def judged(self, result: R) -> bool:
+        """Whether a result holds an answer that can be compared with a label."""
+        return True
 
     def has_seen(self, examples: Sequence[Example]) -> np.ndarray:
         """Which examples this model, or one it descends from, was trained or tuned on."""
         return np.isin(fingerprints(examples), unpack_seen(self.files[SEEN])).max(axis=1)
 
-    def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
-        """Figures on labelled data. `report` is a folder for the plots and a summary."""
-        return evaluate(self, self.read_data(data), None if report is None else Path(report))
-
-    def finetune(
-        self,
-        data: StrPath,
-        *,
-        epochs: int | None = None,
-        from_scratch: bool = False,
-        seed: int = 0,
-        **options: Any,
-    ) -> Self:
-        """A new model, trained on `data`. This one is unchanged. See docs/fine-tuning.md."""
-        from zoo.learning.finetune import finetune
-        from zoo.learning.job import Request
-
-        self.store_weights()
-        return finetune(self, self.read_data(data), Request(epochs, from_scratch, seed, options))
-
     def revise(self, **changes: Any) -> None:
         """Change fields of the manifest."""
         self.manifest = Manifest.model_validate({**dict(self.manifest), **changes})
-        self.__dict__.pop("run", None)  # the threshold and settings are constants of the graph
+        self._runners = {}  # the threshold and settings are constants of the graph
 
     def store_weights(self) -> None:
         """Take in any change made to `network`. Figures of the earlier weights are dropped."""

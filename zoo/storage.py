@@ -39,3 +39,13 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.rmtree(stage, ignore_errors=True)
         else:
             stage.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged_folder(target: Path, private: bool) -> Iterator[Path]:
+    """An empty folder that becomes `target` on success. If `private`, only its owner can read in it."""
+    with staged(target) as stage:
+        stage.mkdir(0o700 if private else 0o777)
+        yield stage
+        for path in stage.rglob("*") if private else ():
+            path.chmod(0o700 if path.is_dir() else 0o600)

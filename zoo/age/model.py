@@ -14,9 +14,10 @@ from zoo.age.groups import GROUPS
 from zoo.age.results import AgeResult, Face
 from zoo.batching import Row
 from zoo.examples import Example
+from zoo.learning.supervised import Supervised
 from zoo.manifest import Figure, Identity
 from zoo.vision.checkpoints import RESNET18
-from zoo.vision.model import ImageModel
+from zoo.vision.model import ImageModel, portrait
 
 if TYPE_CHECKING:
     from zoo.learning.job import Job, Lesson
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Results = Sequence[AgeResult | None]
 
 
-class AgeFast(ImageModel[AgeResult]):
+class AgeFast(ImageModel[AgeResult], Supervised[AgeResult]):
     """Age and age group of each face in a photo, from one small network."""
 
     merit_name = "accuracy"
@@ -56,10 +57,7 @@ class AgeFast(ImageModel[AgeResult]):
         return AgeResult(source, model, faces, dominant if dominant >= 0 else None)
 
     def sample(self) -> tuple[str, Path]:
-        import matplotlib
-
-        portrait = Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
-        return "a public-domain portrait of Grace Hopper", portrait
+        return portrait()
 
     def plot(self, source: Any, result: AgeResult, file: Path) -> None:
         from zoo.age.plots import draw_faces

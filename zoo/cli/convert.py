@@ -25,7 +25,7 @@ def convert(
         for path in map(Path, paths)
         for file in (path.is_dir() and list(find_files(path, is_image_file))) or [path]
     ]
-    names, failed = OutputNames(out, paths, ".png"), False
+    names, failed = OutputNames(out, paths), False
     for source in track(sources, "Converting"):
         try:
             png = encode_png(decode_pixels(read_file(source)))
@@ -33,9 +33,9 @@ def convert(
             warn(f"Error: {source}: {error}.")
             failed = True
             continue
-        target = names.next(source)
+        target = names.next(source, ".png")
         while target.exists() and not (target.is_file() and target.read_bytes() == png):
-            target = names.next(source)
+            target = names.next(source, ".png")
         with staged(target) as stage:
             stage.write_bytes(png)
         say(f"{source} -> {target}")

@@ -8,13 +8,13 @@ from pathlib import Path
 class OutputNames:
     """Gives each input its own file in a folder. Sub-folders of a given folder are kept."""
 
-    def __init__(self, folder: Path, given: Sequence[str], ending: str) -> None:
-        self._folder, self._ending = folder, ending
+    def __init__(self, folder: Path, given: Sequence[str]) -> None:
+        self._folder = folder
         self._roots = [Path(path) for path in given if Path(path).is_dir()]
         self._taken: set[str] = set()
         folder.mkdir(parents=True, exist_ok=True)
 
-    def next(self, source: str | Path) -> Path:
+    def next(self, source: str | Path, ending: str) -> Path:
         """A path that this has not given before: a second `a` becomes `a-2`."""
         path = Path(source)
         inside = (path.relative_to(root) for root in self._roots if path.is_relative_to(root))
@@ -22,7 +22,7 @@ class OutputNames:
         # A DICOM file is often named by a dotted number, whose last part is no suffix.
         stem = relative.name if relative.suffix[1:].isdigit() else relative.stem
         stems = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-        targets = (self._folder / relative.with_name(stem + self._ending) for stem in stems)
+        targets = (self._folder / relative.with_name(stem + ending) for stem in stems)
         target = next(target for target in targets if str(target).casefold() not in self._taken)
         self._taken.add(str(target).casefold())
         target.parent.mkdir(parents=True, exist_ok=True)

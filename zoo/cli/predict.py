@@ -40,11 +40,11 @@ def predict(
     from zoo.results import Failure
 
     loaded = load(model, sensitivity=sensitivity, vote=vote)
-    if out and not loaded.output_ending:
+    if out and not loaded.output_ending(paths[0]):
         raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
     sources = loaded.expand(paths)
-    plots = OutputNames(plot, paths, ".plot.png") if plot else None
-    files = OutputNames(out, paths, loaded.output_ending) if out else None
+    plots = OutputNames(plot, paths) if plot else None
+    files = OutputNames(out, paths) if out else None
     results = loaded.stream(sources, server, name)
     failed = False
     # On a terminal, the answers themselves show the progress.
@@ -60,9 +60,11 @@ def predict(
             continue
         try:
             if files:
-                loaded.write(result.input, result, files.next(result.input))
+                loaded.write(
+                    result.input, result, files.next(result.input, loaded.output_ending(result.input))
+                )
             if plots:
-                loaded.plot(result.input, result, plots.next(result.input))
+                loaded.plot(result.input, result, plots.next(result.input, ".plot.png"))
         except InputError as error:
             warn(f"Error: {result.input} cannot be drawn: {error}.")
             failed = True

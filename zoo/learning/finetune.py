@@ -1,32 +1,27 @@
 """Fine-tuning: split, train, and compare with the parent on examples that neither trained on."""
 
-import hashlib
-import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import keras
 import numpy as np
-from filelock import FileLock
 
-from zoo.errors import DataError, ModelError
+from zoo.errors import DataError
 from zoo.evaluation import answers
-from zoo.examples import Example, fingerprints, pack_seen, unpack_seen
-from zoo.folder import SEEN
-from zoo.learning.comparison import compare
+from zoo.examples import Example, fingerprints
+from zoo.learning.comparison import compare, not_measured
 from zoo.learning.job import Job, Lesson, Request
 from zoo.learning.loop import best_epoch
 from zoo.learning.prepare import prepare
+from zoo.learning.runs import adopt, run_folder
 from zoo.learning.split import deal, join_groups, near_duplicates
 from zoo.manifest import Measurement
-from zoo.storage import cache_folder
 
 if TYPE_CHECKING:
-    from zoo.model import Model
+    from zoo.learning.supervised import Supervised
 
-M = TypeVar("M", bound="Model[Any]")
+M = TypeVar("M", bound="Supervised[Any]")
 
 SHARES = (0.6, 0.2, 0.2)  # training, validation, test
 MIN_TO_MEASURE = 100  # usable examples that the parent has not seen
@@ -34,7 +29,7 @@ MIN_GROUPS = 10  # different people or pictures in each held-out part
 MIN_TO_TRAIN = 2
 
 
-def _split(model: "Model[Any]", job: Job, groups: np.ndarray) -> tuple[np.ndarray, str]:
+def _split(model: "Supervised[Any]", job: Job, groups: np.ndarray) -> tuple[np.ndarray, str]:
     """Each example's part (0 training, 1 validation, 2 test), or all 0 and what measuring would take.
 
     What the parent has seen is never held out.
@@ -69,32 +64,8 @@ def _account(job: Job, lesson: Lesson) -> list[str]:
     return [f"Trained {run}. {best} did best on {len(job.validation):,} others, and was kept.", *lesson.notes]
 
 
-def adopt(
-    parent: M,
-    tuned: M,
-    used: np.ndarray,
-    notes: Sequence[str],
-    measurements: list[Measurement],
-    lesson: Lesson,
-) -> M:
-    """Give `tuned` its own name, record and card. `used` are the fingerprints that it learnt from."""
-    inherits = lesson.terms is None
-    tuned.files = {**tuned.files, SEEN: pack_seen(used, *[unpack_seen(parent.files[SEEN])] * inherits)}
-    tuned.store_weights()
-    tuned.revise(
-        name=f"{parent.name}-tuned",
-        parent=parent.manifest.identity if inherits else None,
-        data=[f"Tuned on {len(used):,} examples of the user's own.", *parent.manifest.data * inherits],
-        training=notes,
-        history=lesson.history,
-        measurements=measurements,
-        terms=parent.manifest.terms if inherits else lesson.terms,
-    )
-    return tuned
-
-
 def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Request, folder: Path) -> M:
-    prepared, usable = prepare(parent, [example.path for example in examples], folder)
+    prepared, usable = prepare(parent, [example.path for example in examples], folder, parent.training_graph)
     if len(rows := np.flatnonzero(usable)) < MIN_TO_TRAIN:
         raise DataError(f"Fine-tuning needs at least {MIN_TO_TRAIN} usable examples; there is {len(rows)}.")
     copies = near_duplicates((prepared["inputs"][row] for row in rows), parent.duplicate_likeness)
@@ -110,7 +81,7 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
 
     measurements: list[Measurement] = []
     if lack:
-        verdict = f"Result: not measured, so it may be no better than {parent.name}. Measuring takes {lack}."
+        verdict = not_measured(parent.name, lack)
     else:
         test = [examples[row] for row in np.flatnonzero(parts == 2)]
         before, after = (answers(model, [example.path for example in test]) for model in (parent, tuned))
@@ -123,21 +94,6 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
 
 def finetune(parent: M, examples: list[Example], request: Request) -> M:
     """A new model trained on `examples`. The same call after a kill goes on from the last epoch."""
-    if unknown := request.options.keys() - parent.finetune_options:
-        raise ModelError(f"Fine-tuning {parent.name} has no option {min(unknown)!r}.")
-    if (request.epochs is not None and request.epochs < 1) or not 0 <= request.seed < 2**32:
-        raise ModelError(
-            f"epochs must be 1 or more and seed 0 to 2**32 - 1; got {request.epochs} and {request.seed}."
-        )
     prints = fingerprints(examples)
-    recipe = (parent.manifest.identity.checksum, request, [(e.label, e.person) for e in examples])
-    key = hashlib.sha256(ascii(recipe).encode() + prints.tobytes()).hexdigest()[:24]
-    with FileLock(cache_folder("locks") / key):
-        folder = cache_folder("runs", key)
-        try:
-            tuned = _run(parent, examples, prints, request, folder)
-        except DataError:
-            shutil.rmtree(folder)  # it holds people's pictures, and there is nothing to resume
-            raise
-        shutil.rmtree(folder)
-    return tuned
+    with run_folder(parent, examples, prints, request) as folder:
+        return _run(parent, examples, prints, request, folder)

@@ -1,14 +1,15 @@
 """What passes between fine-tuning and a task."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 
 from zoo.batching import Tensors
+from zoo.errors import ModelError
 from zoo.examples import Example
 from zoo.learning.loop import History, Schedule
 from zoo.manifest import Terms
@@ -22,6 +23,21 @@ class Request:
     from_scratch: bool = False
     seed: int = 0
     options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, model: str, given: dict[str, Any], known: Collection[str] = ()) -> Self:
+        """The request in `finetune`'s keywords. `known` are the task's own."""
+        own = {name: value for name, value in given.items() if value is not None}
+        epochs, from_scratch, seed = (
+            own.pop("epochs", None),
+            own.pop("from_scratch", False),
+            own.pop("seed", 0),
+        )
+        if unknown := own.keys() - set(known):
+            raise ModelError(f"Fine-tuning {model} has no option {min(unknown)!r}.")
+        if (epochs is not None and epochs < 1) or not 0 <= seed < 2**32:
+            raise ModelError(f"epochs must be 1 or more and seed 0 to 2**32 - 1; got {epochs} and {seed}.")
+        return cls(epochs, from_scratch, seed, own)
 
 
 @dataclass(frozen=True)

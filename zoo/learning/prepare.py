@@ -11,25 +11,26 @@ from zoo.batching import Tensors
 from zoo.errors import DataError
 from zoo.evaluation import report_failures
 from zoo.progress import track
+from zoo.signature import Graph
 from zoo.storage import staged
 
 if TYPE_CHECKING:
-    from zoo.model import Graph, Model
+    from zoo.model import Model
 
 
 def prepare(
-    model: "Model[Any]", paths: Sequence[Path], folder: Path, graph: "Graph | None" = None
+    model: "Model[Any]", paths: Sequence[Path], folder: Path, graph: Graph
 ) -> tuple[Tensors, np.ndarray]:
     """The outputs of `graph`, memory-mapped from `folder`, and which rows are usable.
 
-    The graph is the model's `training_graph` unless given. A finished folder is reused.
+    A finished folder is reused.
     """
     folder.mkdir(exist_ok=True)
     causes_file = folder / "causes.json"
     if not causes_file.exists():
         arrays: dict[str, np.memmap] = {}
         causes = []
-        rows = model.rows(paths, model.runner(graph or model.training_graph))
+        rows = model.rows(paths, model.runner(graph))
         for place, row in enumerate(track(rows, "Preparing", len(paths))):
             causes.append(row if isinstance(row, str) else "")
             for name, value in () if isinstance(row, str) else row.items():

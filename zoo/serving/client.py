@@ -25,12 +25,13 @@ def _column(name: str, values: Any) -> np.ndarray:
     return to_array(name, values, np.dtype(object)) if array.dtype.kind in "OU" else array
 
 
-def _over_rest(url: SplitResult, name: str) -> Runner:
+def _over_rest(url: SplitResult, name: str, signature: str) -> Runner:
     path = f"{url.path.rstrip('/')}/v1/models/{quote(name, safe='')}:predict"
     connection_to = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
 
     def run(feeds: Tensors) -> Tensors:
-        request = json.dumps({"inputs": {key: to_json(key, values) for key, values in feeds.items()}})
+        inputs = {key: to_json(key, values) for key, values in feeds.items()}
+        request = json.dumps({"signature_name": signature, "inputs": inputs})
         try:
             with closing(connection_to(url.hostname or "", url.port, timeout=_TIMEOUT_SECONDS)) as connection:
                 connection.request("POST", path, request.encode(), {"Content-Type": "application/json"})
@@ -58,13 +59,13 @@ def _over_rest(url: SplitResult, name: str) -> Runner:
     return run
 
 
-def _over_grpc(url: SplitResult, name: str) -> Runner:
+def _over_grpc(url: SplitResult, name: str, signature: str) -> Runner:
     channel = grpc.insecure_channel(url.netloc, [*SIZE_LIMITS, ("grpc.enable_http_proxy", 0)])
     stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
 
     def run(feeds: Tensors) -> Tensors:
         try:
-            response = stub.Predict(predict_request(name, feeds), _TIMEOUT_SECONDS)
+            response = stub.Predict(predict_request(name, signature, feeds), _TIMEOUT_SECONDS)
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
                 raise BatchError(error.details()) from error
@@ -88,10 +89,10 @@ def _address(server: str) -> SplitResult:
     raise ServingError(f"A server is http://host:port or grpc://host:port; got {server!r}.")
 
 
-def connect(server: str, name: str, architecture: str) -> Runner:
+def connect(server: str, name: str, architecture: str, signature: str) -> Runner:
     """A runner for the model served as `name`, which must have this architecture."""
     url = _address(server)
-    send = (_over_grpc if url.scheme == "grpc" else _over_rest)(url, name)
+    send = (_over_grpc if url.scheme == "grpc" else _over_rest)(url, name, signature)
 
     def run(feeds: Tensors) -> Tensors:
         outputs = send(feeds)

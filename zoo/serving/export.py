@@ -14,23 +14,24 @@ from zoo.batching import Tensors, collate
 from zoo.errors import ServingError
 from zoo.folder import CARD, MANIFEST
 from zoo.serving import repository
-from zoo.serving.session import DEFAULT_SIGNATURE, WARM_UP, Servable
-from zoo.storage import PARTIAL, staged
+from zoo.serving.session import WARM_UP, Servable
+from zoo.signature import Signature
+from zoo.storage import PARTIAL, staged_folder
 
 if TYPE_CHECKING:
     from zoo.model import Model
 
 
-def predict_request(name: str, feeds: Tensors) -> predict_pb2.PredictRequest:
-    """A gRPC request for the default signature."""
+def predict_request(name: str, signature: str, feeds: Tensors) -> predict_pb2.PredictRequest:
+    """A gRPC request."""
     request = predict_pb2.PredictRequest()
-    request.model_spec.name, request.model_spec.signature_name = name, DEFAULT_SIGNATURE
+    request.model_spec.name, request.model_spec.signature_name = name, signature
     for key, values in feeds.items():
         request.inputs[key].CopyFrom(tf.make_tensor_proto(values))
     return request
 
 
-def _write_saved_model(model: "Model[Any]", folder: Path) -> None:
+def _traced(model: "Model[Any]", signature: Signature) -> Any:
     identity = model.manifest.identity
     about = {
         "model_name": identity.name,
@@ -39,37 +40,47 @@ def _write_saved_model(model: "Model[Any]", folder: Path) -> None:
     }
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = model.graph(**dict(zip(model.inputs, inputs, strict=True)))
+        outputs = signature.graph(**dict(zip(signature.inputs, inputs, strict=True)))
         return outputs | {key: tf.fill(tf.shape(outputs["status"]), text) for key, text in about.items()}
 
+    return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs.values())
+
+
+def _write_saved_model(model: "Model[Any]", folder: Path) -> None:
+    signatures = model.signatures()
+    traced = {name: _traced(model, each) for name, each in signatures.items() if name == each.name}
     # A module that holds the Keras model itself would save, then fail to run in a Session.
-    signature = tf.function(serve, autograph=False).get_concrete_function(*model.inputs.values())
     module = tf.Module()
-    module.weights = list(signature.variables)
-    tf.saved_model.save(module, str(folder), signatures={DEFAULT_SIGNATURE: signature})
+    module.weights = list({id(v): v for function in traced.values() for v in function.variables}.values())
+    named = {name: traced[each.name] for name, each in signatures.items()}
+    tf.saved_model.save(module, str(folder), signatures=named)
 
 
-def _write_extras(model: "Model[Any]", name: str, warm_up: Tensors, folder: Path) -> None:
+def _write_extras(model: "Model[Any]", name: str, warm_up: dict[str, Tensors], folder: Path) -> None:
     (folder / WARM_UP).parent.mkdir()
     with tf.io.TFRecordWriter(str(folder / WARM_UP)) as writer:
-        log = prediction_log_pb2.PredictionLog()
-        log.predict_log.request.CopyFrom(predict_request(name, warm_up))
-        writer.write(log.SerializeToString())
+        for signature, feeds in warm_up.items():
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.CopyFrom(predict_request(name, signature, feeds))
+            writer.write(log.SerializeToString())
     (folder / CARD).write_text(model.card, "utf-8")
     (folder / WARM_UP).with_name(MANIFEST).write_text(model.manifest.model_dump_json(indent=1), "utf-8")
 
 
-def _check(folder: Path, feeds: Tensors, expected: Tensors) -> None:
-    with closing(Servable(folder)) as servable:
-        outputs = servable.run(feeds)
-    for key, wanted in expected.items():
-        got = outputs[key]
-        if wanted.dtype.kind == "f":
-            agree = got.shape == wanted.shape and np.allclose(got, wanted, rtol=1e-3, atol=1e-3)
-        else:
-            agree = np.array_equal(got, wanted)
-        if not agree:
-            raise ServingError(f"The export's {key!r} differs from the model's own, so nothing was exported.")
+def _agree(got: np.ndarray, wanted: np.ndarray) -> bool:
+    if wanted.dtype.kind != "f":
+        return np.array_equal(got, wanted)
+    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=1e-3, atol=1e-3)
+
+
+def _check(folder: Path, feeds: dict[str, Tensors], expected: dict[str, Tensors]) -> None:
+    with closing(Servable(folder, warm_up=False)) as servable:
+        for signature, wanted in expected.items():
+            got = servable.run(feeds[signature], signature)
+            if differing := [key for key in wanted if not _agree(got[key], wanted[key])]:
+                raise ServingError(
+                    f"The export's {differing[0]!r} differs from the model's own, so nothing was exported."
+                )
 
 
 def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) -> Path:
@@ -78,8 +89,9 @@ def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) ->
     if base_path is not None and not base_path.startswith("/") and "://" not in base_path:
         raise ServingError(f"The base path must be absolute, such as /models; got {base_path!r}.")
     repository.read_config(repo)  # a damaged config stops the export before it starts
-    feeds = collate([model.read(model.sample()[1])])
-    expected = model.run(feeds)
+    signatures = {each.name: each for each in model.signatures().values()}
+    feeds = {key: collate([each.read(each.sample())]) for key, each in signatures.items()}
+    expected = {key: model.run(each)(feeds[key]) for key, each in signatures.items()}
 
     repo.mkdir(parents=True, exist_ok=True)
     with FileLock(repo / ".lock"):
@@ -87,7 +99,7 @@ def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) ->
             shutil.rmtree(leftover, ignore_errors=True)
         version = repository.next_version(repo / name)
         folder = repo / name / str(version)
-        with staged(folder) as stage:
+        with staged_folder(folder, model.manifest.personal) as stage:
             try:
                 _write_saved_model(model, stage)
                 _write_extras(model, name, feeds, stage)

@@ -18,7 +18,7 @@ from tensorflow_serving.apis import (
 
 from zoo.errors import BatchError
 from zoo.serving.catalogue import MAX_REQUEST_BYTES, Catalogue, NotFoundError
-from zoo.serving.session import DEFAULT_SIGNATURE
+from zoo.signature import DEFAULT_SIGNATURE
 
 SIZE_LIMITS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),

@@ -9,21 +9,21 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.batching import Tensors
 from zoo.errors import BatchError
+from zoo.signature import DEFAULT_SIGNATURE
 
-DEFAULT_SIGNATURE = "serving_default"
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 
 
 class Servable:
     """One loaded version, warmed up."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, warm_up: bool = True) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         with self._session.graph.as_default():
             self.signatures = tf.compat.v1.saved_model.loader.load(
                 self._session, ["serve"], str(folder)
             ).signature_def
-        if (folder / WARM_UP).exists():
+        if warm_up and (folder / WARM_UP).exists():
             for record in tf.data.TFRecordDataset(str(folder / WARM_UP)).as_numpy_iterator():
                 request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
                 feeds = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}

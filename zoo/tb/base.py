@@ -7,6 +7,7 @@ import keras
 
 from zoo import weights
 from zoo.errors import ModelError
+from zoo.learning.supervised import Supervised
 from zoo.model import R
 from zoo.tb import networks
 from zoo.tb.pipeline import LungFinder
@@ -18,7 +19,7 @@ FILM_CHECK = "film_check.safetensors"
 AVERAGE_FILM = Path(__file__).with_name("average_film.png")
 
 
-class FilmModel(ImageModel[R]):
+class FilmModel(ImageModel[R], Supervised[R]):
     """A model that checks a film and finds its lungs before anything else."""
 
     notice = NOTICE

@@ -8,8 +8,8 @@ import numpy as np
 from zoo.evaluation import answers
 from zoo.examples import Example, fingerprints
 from zoo.learning.comparison import compare
-from zoo.learning.finetune import adopt
 from zoo.learning.job import Lesson
+from zoo.learning.runs import adopt
 from zoo.learning.split import deal, join_groups
 from zoo.manifest import Measurement
 from zoo.tb.results import TbResult

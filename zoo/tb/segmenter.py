@@ -54,7 +54,6 @@ def _span(filled: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 class LungSegmenter(FilmModel[LungResult]):
     """The lungs of a chest film, as a mask of the image's size."""
 
-    output_ending = ".mask.png"
     merit_name = "Dice"
 
     @classmethod
@@ -87,6 +86,9 @@ class LungSegmenter(FilmModel[LungResult]):
     def result(self, row: Row, source: str, model: Identity) -> LungResult:
         fraction = round(float(row["lung_fraction"]), 5)
         return LungResult(source, model, tuple(map(int, row["box"])), fraction, row["mask_bytes"])
+
+    def output_ending(self, source: str) -> str:
+        return ".mask.png"
 
     def write(self, source: Any, result: LungResult, file: Path) -> None:
         file.write_bytes(result.mask_png)

@@ -15,6 +15,14 @@ from zoo.vision import formats
 from zoo.vision.files import is_image_file, read_image
 
 
+def portrait() -> tuple[str, Path]:
+    """The face models' sample, and a description of it."""
+    import matplotlib
+
+    file = Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
+    return "a public-domain portrait of Grace Hopper", file
+
+
 class ImageModel(Model[R]):
     """A model whose served input is `image_bytes`."""
 

@@ -1,0 +1,62 @@
+"""What every kind of fine-tuning shares: a folder to resume from, and the new model's record."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from filelock import FileLock
+
+from zoo.errors import DataError
+from zoo.examples import Example, pack_seen, unpack_seen
+from zoo.folder import SEEN
+from zoo.learning.job import Lesson, Request
+from zoo.manifest import Measurement
+from zoo.model import Model
+from zoo.storage import cache_folder
+
+M = TypeVar("M", bound=Model[Any])
+
+
+@contextmanager
+def run_folder(
+    parent: Model[Any], examples: Sequence[Example], prints: np.ndarray, request: Request
+) -> Iterator[Path]:
+    """A cache folder that the same run finds again after a kill. It is deleted when the run ends."""
+    recipe = (parent.manifest.identity.checksum, request, [(e.label, e.person) for e in examples])
+    key = hashlib.sha256(ascii(recipe).encode() + prints.tobytes()).hexdigest()[:24]
+    with FileLock(cache_folder("locks") / key):
+        folder = cache_folder("runs", key)
+        try:
+            yield folder
+        except DataError:
+            shutil.rmtree(folder)  # it holds people's pictures, and there is nothing to resume
+            raise
+        shutil.rmtree(folder)
+
+
+def adopt(
+    parent: M,
+    tuned: M,
+    used: np.ndarray,
+    notes: Sequence[str],
+    measurements: list[Measurement],
+    lesson: Lesson,
+) -> M:
+    """Give `tuned` its own name, record and card. `used` are the fingerprints that it learnt from."""
+    inherits = lesson.terms is None
+    tuned.files = {**tuned.files, SEEN: pack_seen(used, *[unpack_seen(parent.files[SEEN])] * inherits)}
+    tuned.store_weights()
+    tuned.revise(
+        name=f"{parent.name}-tuned",
+        parent=parent.manifest.identity if inherits else None,
+        data=[f"Tuned on {len(used):,} examples of the user's own.", *parent.manifest.data * inherits],
+        training=notes,
+        history=lesson.history,
+        measurements=measurements,
+        terms=parent.manifest.terms if inherits else lesson.terms,
+    )
+    return tuned
