@@ -1,6 +1,7 @@
 """The versions that a server has loaded, kept in step with its repository."""
 
 import logging
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Catalogue:
         self._repo = repo
         self._models: dict[str, _Served] = {}
         self._broken: dict[Path, float] = {}
+        self._refreshing = threading.Lock()
 
     @property
     def names(self) -> list[str]:
@@ -52,6 +54,10 @@ class Catalogue:
 
     def refresh(self) -> None:
         """Load new versions, then drop those they replace. A broken version replaces nothing."""
+        with self._refreshing:
+            self._models = self._current()
+
+    def _current(self) -> dict[str, _Served]:
         models = {}
         for entry in repository.served_models(self._repo):
             old = self._models.get(entry.name, _Served()).versions
@@ -61,7 +67,7 @@ class Catalogue:
                 models[entry.name] = _Served(versions, dict(entry.version_labels))
             for number in versions.keys() - old.keys():
                 log.info("Serving %s, version %d.", entry.name, number)
-        self._models = models
+        return models
 
     def find(self, spec: ModelSpec) -> tuple[ModelSpec, Servable]:
         """The version that a request asks for, and a spec that names it."""

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import zoo
+from tests.support import PORTRAIT, face, loaded, write
+from training import age as script
+from zoo.age.groups import SPANS, group_index
+from zoo.age.pipeline import summarise
+
+
+def labels(data):
+    return {example.path.name: example.label for example in loaded("age-fast").read_data(data)}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_age_lies_in_the_likeliest_group(seed):
+    years = tf.nn.softmax(np.random.default_rng(seed).normal(0, 4, (50, 101)).astype(np.float32))
+    ages, groups, probabilities = (part.numpy() for part in summarise(years))
+    np.testing.assert_array_equal(group_index(ages), groups)
+    np.testing.assert_array_equal(probabilities.argmax(1), groups)
+    np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
+
+
+def test_a_certain_age_comes_back():
+    np.testing.assert_allclose(summarise(tf.eye(101))[0], np.arange(101), atol=1e-4)
+
+
+def test_a_tight_crop_gets_the_photos_age():
+    model = loaded("age-fast")
+    (whole,) = model.predict(PORTRAIT)[0].faces
+    (tight,) = model.predict(Image.open(PORTRAIT).crop(whole.box))[0].faces
+    assert tight.group == whole.group and tight.age == pytest.approx(whole.age, abs=4)
+
+
+def test_the_three_layouts(tmp_path):
+    for name in ("utk/25_0_1_20170116174525125.jpg.chip.jpg", "utk/61_1_20170109142408075.jpg", "utk/x.jpg"):
+        write(tmp_path / name, b"")
+    for name in ("groups/0–10/a.JPG", "groups/Age 21 to 35/more/b.png", "groups/55-90/c.jpg"):  # noqa: RUF001
+        write(tmp_path / name, b"")
+    table = write(tmp_path / "t.csv", "File;Age\nutk/x.jpg;31,5\ngroups/55-90/c.jpg;55+\n")
+    assert list(labels(tmp_path / "utk").values()) == [(25, 25), (61, 61)]
+    assert labels(tmp_path / "groups") == {"a.JPG": (0, 10), "b.png": (21, 35), "c.jpg": tuple(SPANS[-1])}
+    assert labels(table) == {"x.jpg": (31.5, 31.5), "c.jpg": (55, 100)}
+
+
+@pytest.mark.parametrize("age", ["", "-3", "1985", "adult", "18-25"])
+def test_a_bad_age_names_its_line(tmp_path, age):
+    write(tmp_path / "a.jpg", b"")
+    with pytest.raises(zoo.DataError, match="line 2"):
+        labels(write(tmp_path / "t.csv", f"path,age\na.jpg,{age}\n"))
+
+
+def test_a_missed_face_counts_as_wrong(tmp_path):
+    group = loaded("age-fast").predict(face())[0].faces[0].group
+    write(tmp_path / group / "face.png", face())
+    write(tmp_path / group / "wall.png", np.zeros((64, 64), np.uint8))
+    evaluation = loaded("age-fast").evaluate(tmp_path)
+    assert (evaluation.n, evaluation.n_failed, evaluation.figure("accuracy").value) == (2, 1, 0.5)
+    assert not evaluation.trained_on_data
+
+
+def test_real_faces_and_knowing_its_training_data(data, tmp_path):
+    for file in sorted((data / "utkface").iterdir())[::100]:
+        (tmp_path / file.name).symlink_to(file)
+    evaluation = loaded("age-fast").evaluate(tmp_path)
+    assert evaluation.n_failed <= 3 and evaluation.figure("accuracy").value > 0.72
+    assert 0.8 < evaluation.n_trained_on / evaluation.n < 0.97
+    assert evaluation.figure("accuracy", "gender: female").n > 50
+
+
+def test_the_training_script(data, tmp_path):
+    script.main(["--quick", "--data", str(data), "--out", str(tmp_path)])
+    assert zoo.load(tmp_path / "age-fast").manifest.headline.name == "accuracy"
+    assert (tmp_path / "age-fast-curves.png").exists()

@@ -1,0 +1,66 @@
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.support import loaded
+from zoo.cli import main
+from zoo.serving.server import Server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data. Without it a test skips, or fails under ZOO_REQUIRE_DATA."""
+    if folder := os.environ.get("ZOO_DATA"):
+        return Path(folder)
+    (pytest.fail if os.environ.get("ZOO_REQUIRE_DATA") else pytest.skip)("ZOO_DATA is not set")
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """Exports a model once into a running server's repository; gives the server and the version folder."""
+    repo = tmp_path_factory.mktemp("repo")
+    exports = {"age-fast": loaded("age-fast").export(repo)}
+    with Server(repo, port=0, rest_port=0) as server:
+
+        def serve(name, model=None):
+            if name not in exports:
+                exports[name] = (model or loaded(name)).export(repo, name)
+                server.catalogue.refresh()
+            return server, exports[name]
+
+        yield serve
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `zoo ...` in this process."""
+    log = logging.getLogger("zoo")
+    for field in ("handlers", "propagate"):
+        monkeypatch.setattr(log, field, getattr(log, field))
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["zoo", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests import tiny
+from tests.support import PORTRAIT, encoded, face, json_lines, write
+from zoo import registry
+
+
+def process(*words):
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, env=environment)
+
+
+@pytest.mark.parametrize("words", [["list"], ["info", "age-fast"], ["predict", "age-fsat", "x"]])
+def test_quick_commands_do_not_import_tensorflow(words):
+    done = process("-X", "importtime", "-m", "zoo", *words)
+    assert "age-fast" in done.stdout + done.stderr
+    assert "tensorflow" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_tensorflow_starts_in_silence():
+    done = process("-m", "zoo", "predict", "age-fast", PORTRAIT)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "1 face" in done.stdout
+
+
+def test_list_names_every_model(command):
+    assert [row["name"] for row in json_lines(command("list", "--json").out)] == list(registry.MODELS)
+
+
+def test_one_bad_file_does_not_stop_the_rest(command, tmp_path):
+    write(tmp_path / "in" / "a.jpg", b"")
+    write(tmp_path / "in" / "sub" / "照片 1.PNG", face())
+    write(tmp_path / "in" / "notes.txt", "not a photo")
+    done = command("predict", "age-fast", tmp_path / "in", "--json", "--plot", tmp_path / "plots")
+    bad, good = json_lines(done.out)
+    assert done.status == 1
+    assert bad["error"] == f"{tmp_path / 'in' / 'a.jpg'}: the file is empty."
+    assert good["faces"][0].keys() == {"box", "age", "group", "probabilities"}
+    assert good["model"].keys() == {"name", "checksum"}
+    assert Image.open(tmp_path / "plots" / "sub" / "照片 1.plot.png").width > 600
+
+
+def test_finetune_evaluate_and_export(command, tmp_path):
+    tiny.ages(data := tmp_path / "data")
+    words = ("finetune", "age-fast", data, "--out", tmp_path / "mine", "--epochs", 1)
+    assert "not measured" in command(*words).out
+    assert "never overwritten" in command(*words).err
+
+    (figures,) = json_lines(
+        command("evaluate", tmp_path / "mine", data, "--json", "--report", tmp_path / "r").out
+    )
+    assert (figures["n"], figures["n_failed"], figures["trained_on_data"]) == (4, 0, True)
+    assert {file.name for file in (tmp_path / "r").iterdir()} == {"confusion.png", "report.md", "report.json"}
+
+    assert (
+        command("export", tmp_path / "mine", "--repo", tmp_path / "repo", "--base-path", "/models").status
+        == 0
+    )
+    assert 'base_path: "/models/mine"' in (tmp_path / "repo" / "models.config").read_text()
+
+
+def test_convert_keeps_the_pixels_and_overwrites_nothing(command, tmp_path):
+    write(tmp_path / "a.tif", encoded(face(), "TIFF"))
+    mine = write(tmp_path / "out" / "a.png", b"mine")
+    assert command("convert", tmp_path / "a.tif", "--out", tmp_path / "out").status == 0
+    assert mine.read_bytes() == b"mine"
+    np.testing.assert_array_equal(Image.open(tmp_path / "out" / "a-2.png"), face())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["evaluate", "age-fast", "nowhere"], "nowhere does not exist"),
+        (["predict", "age-fast", "x.jpg", "--sensitivity", "0.9"], "no option 'sensitivity'"),
+        (["predict", "age-fast", "x.jpg", "--server", "localhost"], "http://host:port"),
+        (["predict", "age-fast", "x.jpg", "--out", "o"], "no file to write"),
+        (["export", "age-fast", "--repo", "r", "--name", "../x"], "A served name"),
+        (["finetune", "age-fast", ".", "--out", "o"], "no labelled photos"),
+        (["serve", "--repo", "."], "no model that can be loaded"),
+    ],
+)
+def test_a_mistake_gets_a_sentence(command, monkeypatch, tmp_path, words, message):
+    monkeypatch.chdir(tmp_path)
+    done = command(*words)
+    assert done.status == 1 and message in done.err
+
+
+def test_demo(command, monkeypatch):
+    monkeypatch.setattr(registry, "offline_models", lambda: ["age-fast"])
+    done = command("demo")
+    assert done.status == 0
+    assert done.out.count("1 face") == 3 and "grpc://127.0.0.1" in done.out

@@ -1,0 +1,93 @@
+"""Inputs that tests make for themselves, and ways to compare answers."""
+
+import io
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import zoo
+from zoo.tb.base import AVERAGE_FILM
+from zoo.vision.model import portrait
+
+PORTRAIT = portrait()[1]
+
+
+@cache
+def loaded(name):
+    """A pretrained model that tests share, and must not change."""
+    model = zoo.load(name)
+    need_hub(model.networks)
+    return model
+
+
+def need_hub(action):
+    """`action()`, or a skip where the Hugging Face hub cannot be reached."""
+    try:
+        return action()
+    except zoo.ModelError as error:
+        if "could not be downloaded" in str(error):
+            pytest.skip(str(error))
+        raise
+
+
+def encoded(image, kind="PNG", **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def face(seed=0, side=128):
+    """The portrait's head. Each seed but 0 turns it and adds blotches of its own."""
+    rng = np.random.default_rng(seed)
+    head = Image.open(PORTRAIT).rotate(rng.uniform(-8, 8) * bool(seed)).crop((110, 70, 410, 370))
+    blotches = Image.fromarray(rng.normal(0, 22 * bool(seed), (16, 16)).astype(np.float32))
+    pixels = np.asarray(head.resize((side, side))) + np.asarray(blotches.resize((side, side)))[..., None]
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def film(seed=0, spots=False):
+    """The average film with grain of its own and, if asked, white spots in the upper lungs."""
+    rng = np.random.default_rng(seed)
+    pixels = np.asarray(Image.open(AVERAGE_FILM), np.float32)
+    grain = Image.fromarray(rng.normal(0, 5 * bool(seed), (32, 32)).astype(np.float32))
+    pixels = pixels + np.asarray(grain.resize(pixels.shape))
+    y, x = np.indices(pixels.shape)
+    for _ in range(25 * spots):
+        at = rng.uniform((90, 120), (190, 210))
+        pixels += 35 * np.exp(-((y - at[0]) ** 2 + (x - at[1]) ** 2) / rng.uniform(10, 90))
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def write(path, content):
+    """Write text, bytes or pixels, making the folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = encoded(content) if isinstance(content, np.ndarray) else content
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def _leaves(value, place=""):
+    if isinstance(value, dict | list | tuple):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, f"{place}/{key}")
+    else:
+        yield place, value
+
+
+def answer(result):
+    """A result's fields as one flat dict, less what names its input and its model."""
+    fields = {
+        key: value for key, value in result.to_dict().items() if key not in ("input", "a", "b", "model")
+    }
+    return dict(_leaves(fields))
+
+
+def assert_same(got, wanted, tolerance=1e-3):
+    assert answer(got) == pytest.approx(answer(wanted), rel=tolerance, abs=tolerance)

@@ -1,0 +1,147 @@
+"""What every model in the registry must do."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+import zoo
+from tests import tiny
+from tests.support import answer, assert_same, loaded, write
+from training.ship import cards
+from zoo import registry
+from zoo.batching import collate
+from zoo.results import Failure
+
+every_model = pytest.mark.parametrize("name", registry.MODELS)
+KNOWN = json.loads(Path(__file__).with_name("known_answers.json").read_text())
+
+SESSION = """
+import pickle, sys, tensorflow as tf
+answers = []
+for folder, name, feeds in pickle.load(sys.stdin.buffer):
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signature = tf.compat.v1.saved_model.loader.load(session, ["serve"], folder).signature_def[name]
+        fetches = {key: info.name for key, info in signature.outputs.items()}
+        answers.append(session.run(fetches, {signature.inputs[key].name: feeds[key] for key in feeds}))
+assert "zoo" not in sys.modules
+pickle.dump(answers, sys.stdout.buffer)
+"""
+
+
+def sample(name):
+    return loaded(name).sample()[1]
+
+
+def in_place_of(good, bad):
+    return (good[0], bad) if isinstance(good, tuple) else bad
+
+
+@every_model
+def test_build_gives_a_keras_model(name):
+    assert isinstance(zoo.build(name), keras.Model)
+    assert isinstance(loaded(name).network, keras.Model)
+
+
+@every_model
+def test_known_answer(name):
+    got = answer(loaded(name).predict([sample(name)])[0])
+    assert {key: got[key] for key in KNOWN[name]} == pytest.approx(KNOWN[name], rel=0.01, abs=0.005)
+
+
+@every_model
+def test_the_card_has_figures_limits_and_terms(name):
+    manifest = loaded(name).manifest
+    assert manifest.headline.low <= manifest.headline.value <= manifest.headline.high
+    assert manifest.limits and manifest.terms and manifest.data and not manifest.personal
+
+
+@every_model
+def test_a_batch_equals_one_by_one_and_bad_input_disturbs_nothing(name, tmp_path):
+    model, good = loaded(name), sample(name)
+    tiny.DATA[name](tmp_path / "data")
+    other = in_place_of(good, model.expand(tmp_path / "data")[1])
+    bad = [write(tmp_path / "empty.png", b""), write(tmp_path / "a.txt", "Dear Sir"), tmp_path / "missing"]
+    first, *failures, last = model.stream([good, *(in_place_of(good, file) for file in bad), other])
+    assert_same(first, model.predict([good])[0])
+    assert_same(last, model.predict([other])[0])
+    for file, failure in zip(bad, failures, strict=True):
+        assert isinstance(failure, Failure) and str(file) in failure.error
+    with pytest.raises(zoo.InputError):
+        model.predict([in_place_of(good, 3.5)])
+
+
+@every_model
+def test_finetune_save_and_reload(name, tmp_path):
+    parent = loaded(name)
+    before = parent.predict([sample(name)])[0]
+    tiny.DATA[name](tmp_path / "data")
+    tuned = parent.finetune(tmp_path / "data", epochs=2)
+    again = zoo.load(tuned.save(tmp_path / "tuned"))
+
+    assert again.manifest.parent == parent.manifest.identity
+    assert again.manifest.terms == parent.manifest.terms
+    assert again.files != parent.files and "not measured" in again.card
+    assert_same(again.predict([sample(name)])[0], tuned.predict([sample(name)])[0], 1e-5)
+    assert parent.predict([sample(name)])[0] == before
+    with pytest.raises(zoo.ModelError, match="never overwritten"):
+        tuned.save(tmp_path / "tuned")
+
+
+@every_model
+def test_the_server_agrees_with_local(name, served):
+    model, (server, _) = loaded(name), served(name)
+    (local,) = model.predict([sample(name)])
+    for url in (server.rest_url, server.grpc_url):
+        good, bad = model.stream([sample(name), in_place_of(sample(name), np.zeros((40, 20, 3)))], url)
+        assert_same(good, local)
+        assert good.model == local.model
+        assert type(bad) is type(next(model.stream([in_place_of(sample(name), np.zeros((40, 20, 3)))])))
+
+
+@every_model
+def test_the_export_has_only_what_tensorflow_serving_runs(name, served):
+    _, folder = served(name)
+    (meta,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
+    nodes = [*meta.graph_def.node, *(n for f in meta.graph_def.library.function for n in f.node_def)]
+    assert not [n.op for n in nodes if "PyFunc" in n.op or "Xla" in n.op or n.attr["_XlaMustCompile"].b]
+    signature = meta.signature_def["serving_default"]
+    assert "status" in signature.outputs
+    for tensor in (*signature.inputs.values(), *signature.outputs.values()):
+        assert tensor.tensor_shape.dim[0].size == -1
+    assert (folder / "README.md").read_text("utf-8") == loaded(name).card
+    assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
+
+
+def test_the_session_loader_agrees_in_a_process_without_zoo(served, tmp_path):
+    requests, wanted = [], []
+    for name in registry.offline_models():
+        for key, signature in loaded(name).signatures().items():
+            feeds = collate([signature.read(signature.sample())])
+            requests.append((str(served(name)[1]), key, feeds))
+            wanted.append(loaded(name).run(signature)(feeds))
+    process = subprocess.run(
+        [sys.executable, "-c", SESSION], input=pickle.dumps(requests), capture_output=True, cwd=tmp_path
+    )
+    assert process.returncode == 0, process.stderr.decode()
+    for got, outputs in zip(pickle.loads(process.stdout), wanted, strict=True):
+        for key, value in outputs.items():
+            if value.dtype.kind == "f":
+                np.testing.assert_allclose(got[key], value, rtol=1e-3, atol=1e-3)
+            else:
+                np.testing.assert_array_equal(got[key], value)
+
+
+def test_no_card_is_stale():
+    stale = [file for file, text in cards().items() if file.read_text("utf-8") != text]
+    assert not stale, "run: python -m training.ship"
+
+
+def test_the_weights_fit_the_wheel():
+    assert sum(file.stat().st_size for file in registry.PRETRAINED.rglob("*")) < 90e6

@@ -1,0 +1,36 @@
+import json
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+
+from tests.support import need_hub, write
+from tests.vision import timm_outputs
+from zoo import ModelError
+from zoo.vision.backbones import resnet18, vgg16
+from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, VGG16
+from zoo.vision.inception import inception_v3
+
+PORTS = {
+    RESNET18: lambda pixels: resnet18(pixels)[-1],
+    VGG16: lambda pixels: keras.layers.MaxPooling2D()(vgg16(pixels)[-1]),
+    INCEPTION_V3: inception_v3,
+}
+
+
+@pytest.mark.parametrize("checkpoint", PORTS, ids=lambda checkpoint: checkpoint.name)
+def test_a_port_matches_timm(checkpoint):
+    network = keras.Model(pixels := keras.Input((None, None, 3)), PORTS[checkpoint](pixels))
+    need_hub(lambda: checkpoint.load_into(network))
+    wanted = json.loads(timm_outputs.FILE.read_text())[checkpoint.name]
+    got = timm_outputs.summary(network(timm_outputs.picture()[None])[0].numpy())
+    assert np.count_nonzero(wanted) > 10
+    np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=2e-4)
+
+
+def test_a_users_own_copy_is_checked(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZOO_BACKBONES", str(tmp_path))
+    write(tmp_path / "mine.safetensors", b"not those weights")
+    with pytest.raises(ModelError, match="is damaged"):
+        replace(RESNET18, name="mine").fetch()

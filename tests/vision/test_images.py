@@ -1,0 +1,153 @@
+"""One photo, however it was saved, reaches the network as the same pixels."""
+
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+from pillow_heif import register_heif_opener
+
+from tests.support import assert_same, encoded, face, loaded, write
+from zoo import InputError
+from zoo.vision.decode import decode_photo
+from zoo.vision.files import read_image
+from zoo.vision.header import read_header
+
+register_heif_opener()
+
+PIXELS = face()[:, 8:120]
+PHOTO = Image.fromarray(PIXELS)
+GREY = PHOTO.convert("L")
+STORED_AS = dict(
+    zip(
+        range(2, 9),
+        [
+            "FLIP_LEFT_RIGHT",
+            "ROTATE_180",
+            "FLIP_TOP_BOTTOM",
+            "TRANSPOSE",
+            "ROTATE_90",
+            "TRANSVERSE",
+            "ROTATE_270",
+        ],
+        strict=True,
+    )
+)
+SCALAR = [tf.TensorSpec([], tf.string)]
+decoded = tf.function(lambda data: decode_photo(data, read_header(data)), SCALAR, autograph=False)
+status = tf.function(lambda data: read_header(data).status, SCALAR, autograph=False)
+
+
+def turned(orientation, kind, **options):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    image = PHOTO.transpose(Image.Transpose[STORED_AS[orientation]]) if orientation > 1 else PHOTO
+    return encoded(image, kind, exif=exif, **options)
+
+
+def distance(source, wanted):
+    return np.abs(decoded(read_image(source)).numpy() - np.asarray(wanted.convert("RGB"), float)).mean()
+
+
+def deep(scale):
+    return cv2.imencode(".png", np.rint(PIXELS[..., ::-1] * float(scale)).astype(np.uint16))[1].tobytes()
+
+
+def huge_png():
+    header = b"IHDR" + struct.pack(">IIBBBBB", 20_000, 6_001, 8, 0, 0, 0, 0)
+    return encoded(PHOTO)[:12] + header + struct.pack(">I", zlib.crc32(header)) + encoded(PHOTO)[33:]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_every_orientation(kind, orientation):
+    assert distance(turned(orientation, kind, **{"quality": 95} if kind != "TIFF" else {}), PHOTO) < 3
+
+
+SAVED = {
+    "array": (PIXELS, PHOTO, 0),
+    "floats": (PIXELS / 255, PHOTO, 0),
+    "Pillow image": (PHOTO, PHOTO, 0),
+    "grey PNG": (encoded(GREY), GREY, 0),
+    "grey JPEG": (encoded(GREY, "JPEG", quality=95), GREY, 2),
+    "grey and alpha": (encoded(PHOTO.convert("LA")), GREY, 0),
+    "palette": (encoded(PHOTO.quantize()), PHOTO.quantize(), 0),
+    "RGBA": (encoded(PHOTO.convert("RGBA")), PHOTO, 0),
+    "CMYK": (encoded(PHOTO.convert("CMYK"), "JPEG", quality=95), PHOTO, 2),
+    "progressive": (encoded(PHOTO, "JPEG", quality=95, progressive=True), PHOTO, 3),
+    "16-bit": (deep(257), PHOTO, 0),
+    "12 bits in 16": (deep(4095 / 255), PHOTO, 0),
+    "WebP": (encoded(PHOTO, "WEBP", lossless=True), PHOTO, 0),
+    "BMP": (encoded(PHOTO, "BMP"), PHOTO, 0),
+    "GIF": (encoded(GREY, "GIF"), GREY, 0),
+    "TIFF": (encoded(PHOTO, "TIFF"), PHOTO, 0),
+    "16-bit TIFF": (encoded(np.asarray(GREY, np.uint16) * 257, "TIFF"), GREY, 0),
+    "PGM": (encoded(GREY, "PPM"), GREY, 0),
+    "HEIC": (encoded(PHOTO, "HEIF", quality=95), PHOTO, 3),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_way_of_saving(form):
+    source, wanted, allowed = SAVED[form]
+    assert distance(source, wanted) <= allowed
+
+
+def test_a_path_bytes_an_array_and_a_server_agree(tmp_path, served):
+    model, (server, _) = loaded("age-fast"), served("age-fast")
+    (wanted,) = model.predict(PIXELS)
+    sources = [
+        write(tmp_path / "фото 1.png", turned(6, "PNG")),
+        turned(7, "PNG"),
+        deep(257),
+        SAVED["TIFF"][0],
+    ]
+    for url in (None, server.rest_url):
+        for result in model.predict(sources, url):
+            assert_same(result, wanted)
+
+
+JPEG = encoded(PHOTO, "JPEG")
+BAD = {
+    "empty": (b"", "is empty"),
+    "text": (b"<html>Not found</html>", "not an image"),
+    "cut JPEG": (JPEG[:-900], "truncated"),
+    "cut PNG": (encoded(PHOTO)[:-900], "truncated"),
+    "cut WebP": (encoded(PHOTO, "WEBP")[:-200], "truncated"),
+    "cut TIFF": (encoded(PHOTO, "TIFF")[:-900], "truncated"),
+    "spoilt PNG": (encoded(PHOTO)[:200] + bytes(100) + encoded(PHOTO)[300:], "damaged"),
+    "huge PNG": (huge_png(), "larger than 120 megapixels"),
+    "huge PGM": (b"P5 20000 6001 255 " + bytes(100), "larger than 120 megapixels"),
+    "animation": (encoded(GREY, "GIF", save_all=True, append_images=[GREY.rotate(90)]), "several frames"),
+}
+
+
+@pytest.mark.parametrize("form", BAD)
+def test_a_bad_file_gets_an_error_that_names_it_and_the_cause(form, tmp_path, served):
+    content, cause = BAD[form]
+    file, (server, _) = write(tmp_path / "photo.jpg", content), served("age-fast")
+    for url in (None, server.rest_url, server.grpc_url):
+        bad, good = loaded("age-fast").stream([file, PIXELS], url)
+        assert bad.error.startswith(str(file)) and cause in bad.error
+        assert len(good.faces) == 1
+
+
+@pytest.mark.parametrize(
+    "array", [np.zeros(5), np.zeros((4, 4, 7)), -np.ones((9, 9)), np.full((9, 9), np.nan)]
+)
+def test_an_array_that_is_no_image(array):
+    with pytest.raises(InputError):
+        read_image(array)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "GIF"])
+def test_no_header_can_fail_a_batch(kind):
+    rng = np.random.default_rng(0)
+    original = np.frombuffer(turned(6, kind), np.uint8)
+    for _ in range(40):
+        spoilt = original[: rng.choice([rng.integers(1, 120), len(original)])].copy()
+        spoilt[rng.integers(0, min(len(spoilt), 100), 3)] = rng.integers(0, 256, 3)
+        assert status(spoilt.tobytes()).numpy()
