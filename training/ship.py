@@ -27,8 +27,8 @@ def install(source: Path) -> None:
         if name in (WEIGHTS, SEEN) or manifest.files[name] not in held
     }
     write_folder(target, manifest, own)
-    if (curves := source.with_name(f"{manifest.name}-curves.png")).exists():
-        shutil.copy(curves, MODEL_CARDS)
+    for plot in source.parent.glob(f"{manifest.name}-*.png"):
+        shutil.copy(plot, MODEL_CARDS)
 
 
 def cards() -> dict[Path, str]:
@@ -36,6 +36,7 @@ def cards() -> dict[Path, str]:
     return {
         file: render_card(read_manifest(registry.locate(name)))
         for name in registry.MODELS
+        if registry.locate(name).exists()
         for file in (MODEL_CARDS / f"{name}.md", registry.locate(name) / CARD)
     }
 

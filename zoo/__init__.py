@@ -34,6 +34,7 @@ def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
 
     manifest, files = read_folder(registry.locate(model))
     loaded = registry.model_class(manifest.architecture)(manifest, files)
+    loaded.stored = manifest.identity
     if chosen := {name: value for name, value in options.items() if value is not None}:
         loaded.configure(**chosen)
         loaded.options = chosen

@@ -61,7 +61,7 @@ def render_card(manifest: Manifest) -> str:
     ]
     if manifest.personal:
         blocks.append("**This model holds biometric data of real people.** Its files are owner-only.")
-    blocks += [*_section("Limits", manifest.limits), "## Figures"]
+    blocks += [*_section("Enrolment", manifest.enrolment), *_section("Limits", manifest.limits), "## Figures"]
     for part in manifest.measurements:
         blocks += [f"### {literal(part.title)}", literal(part.method), figure_tables(part.figures)]
     if not manifest.measurements:

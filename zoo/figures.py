@@ -21,6 +21,16 @@ def share(name: str, hits: np.ndarray, part: str = "all") -> list[Figure]:
     return [Figure(name=name, value=value, low=low, high=high, n=n, slice=part)]
 
 
+def auc(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The area under the ROC curve; NaN with one class."""
+    from scipy.stats import rankdata
+
+    positives = truth.sum()
+    if positives in (0, len(truth)):
+        return np.nan
+    return (rankdata(scores)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives)
+
+
 def resamples(n: int, groups: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Seeded bootstrap samples of the rows 0 to n - 1. Rows of one group are drawn together."""
     rng = np.random.default_rng(0)

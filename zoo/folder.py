@@ -9,14 +9,15 @@ from pydantic import ValidationError
 
 from zoo.card import render_card
 from zoo.errors import ModelError
-from zoo.manifest import FORMAT_VERSION, Manifest
+from zoo.manifest import FORMAT_VERSION, Identity, Manifest
 from zoo.registry import PRETRAINED
-from zoo.storage import staged_folder
+from zoo.storage import PARTIAL, cache_folder, staged, staged_folder
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 SEEN = "seen.safetensors"
+GALLERY = "gallery_"  # then a hash of the content
 
 
 def checksums(files: dict[str, bytes]) -> dict[str, str]:
@@ -79,11 +80,39 @@ def require_free(folder: Path) -> None:
         raise ModelError(f"{folder} cannot be made: {parent} is not a folder that you can write to.")
 
 
+def _documents(manifest: Manifest) -> dict[str, bytes]:
+    return {
+        MANIFEST: f"{manifest.model_dump_json(indent=1)}\n".encode(),
+        CARD: render_card(manifest).encode(),
+    }
+
+
 def write_folder(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
     """Write a new model folder, whole or not at all."""
     require_free(folder)
     with staged_folder(folder.resolve(), manifest.personal) as stage:
-        for name, content in files.items():
+        for name, content in {**files, **_documents(manifest)}.items():
             (stage / name).write_bytes(content)
-        (stage / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
-        (stage / CARD).write_text(render_card(manifest), "utf-8")
+
+
+def update_folder(
+    folder: Path, expected: Identity | None, manifest: Manifest, files: dict[str, bytes]
+) -> None:
+    """Bring a gallery's folder from the state `expected` to a new one.
+
+    A changed file has a new name, so the folder is whole at every moment: the manifest is the switch.
+    """
+    from filelock import FileLock
+
+    with FileLock(cache_folder("locks") / hashlib.sha256(bytes(folder.resolve())).hexdigest()[:24]):
+        old = read_manifest(folder)
+        if not old.enrolment or not expected or old.identity.checksum != expected.checksum:
+            raise ModelError(f"{folder} is not the gallery that this one came from, or has changed since.")
+        new = {name: content for name, content in files.items() if name not in old.files}
+        for name, content in {**new, **_documents(manifest)}.items():
+            with staged(folder / name) as stage:
+                stage.touch(0o600)
+                stage.write_bytes(content)
+        for stale in (*folder.glob(f"{GALLERY}*.safetensors"), *folder.glob(f"{PARTIAL}*")):
+            if stale.name not in files:
+                stale.unlink()

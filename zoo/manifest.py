@@ -74,6 +74,7 @@ class Manifest(_Record):
     personal: bool = False  # it holds real people's templates, so its files are owner-only
     data: list[str] = Field(default_factory=list)
     training: list[str] = Field(default_factory=list)
+    enrolment: list[str] = Field(default_factory=list)  # of a gallery; it names no one
     history: list[dict[str, float]] = Field(default_factory=list)
     measurements: list[Measurement] = Field(default_factory=list)
     limits: list[str] = Field(default_factory=list)

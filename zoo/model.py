@@ -14,12 +14,13 @@ import tensorflow as tf
 from zoo import weights
 from zoo.batching import Feed, Row, Runner, run_rows
 from zoo.card import render_card
-from zoo.errors import InputError, ModelError
-from zoo.evaluation import Evaluation
+from zoo.errors import DataError, InputError, ModelError
+from zoo.evaluation import Evaluation, report_failures
 from zoo.examples import Example, fingerprints, unpack_seen
 from zoo.folder import SEEN, WEIGHTS, checksums, write_folder
 from zoo.manifest import Identity, Manifest
 from zoo.paths import find_files
+from zoo.progress import track
 from zoo.results import Failure, Result
 from zoo.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
 
@@ -49,6 +50,7 @@ class Model(ABC, Generic[R]):
             raise ModelError("soma-zoo needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
         self.manifest, self.files = manifest, files
         self.options: dict[str, Any] = {}  # those given to `zoo.load`
+        self.stored: Identity | None = None  # what its folder held when it was loaded or saved
         self._runners: dict[str, Runner] = {}
         if network is not None:
             self.network = network
@@ -149,6 +151,19 @@ class Model(ABC, Generic[R]):
         self.networks()  # variables cannot be made while tracing
         return compiled(graph, inputs or self.inputs)
 
+    def collect(self, sources: Sequence[Any], graph: Graph, output: str) -> tuple[np.ndarray, np.ndarray]:
+        """One output of `graph` for each source, and which are usable. A refusal is logged."""
+        rows = list(track(self.rows(sources, self.runner(graph)), "Reading", len(sources)))
+        errors = [
+            f"{source}: {row}." for source, row in zip(sources, rows, strict=True) if isinstance(row, str)
+        ]
+        if len(errors) == len(rows):
+            raise DataError(f"None of the {len(rows):,} files can be used. {errors[0]}")
+        report_failures(errors)
+        blank = np.zeros_like(next(row[output] for row in rows if isinstance(row, dict)))
+        values = np.stack([row[output] if isinstance(row, dict) else blank for row in rows])
+        return values, np.array([isinstance(row, dict) for row in rows])
+
     def run(self, signature: Signature) -> Runner:
         """A signature's graph, compiled once."""
         if signature.name not in self._runners:
@@ -246,7 +261,7 @@ class Model(ABC, Generic[R]):
         name = Path(folder).resolve().name.encode(errors="replace").decode()
         named = self.manifest.model_copy(update={"name": name})
         write_folder(Path(folder), named, self.files)
-        self.manifest = named
+        self.manifest, self.stored = named, named.identity
         return Path(folder)
 
     def export(self, repo: StrPath, name: str | None = None, base_path: str | None = None) -> Path:

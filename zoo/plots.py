@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 
@@ -18,6 +19,35 @@ def image_axes(pixels: np.ndarray, size: tuple[float, float]) -> tuple[Figure, A
     axes.imshow(pixels, cmap="gray", extent=(0, width, height, 0))
     axes.set_axis_off()
     return figure, axes
+
+
+def draw_boxes(
+    pixels: np.ndarray, size: tuple[int, int], boxes: Sequence[tuple[Sequence[float], str, str]], file: Path
+) -> None:
+    """An image with boxes, each given as its corners, its label and its colour."""
+    figure, axes = image_axes(pixels, size)
+    for (x0, y0, x1, y1), label, colour in boxes:
+        axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, edgecolor=colour, linewidth=2))
+        ground = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
+        side = "top" if y0 < 0.04 * size[1] else "bottom"
+        axes.text(x0, y0, label, va=side, size=9, bbox=ground, parse_math=False)
+    figure.savefig(file)
+
+
+def draw_scores(kinds: dict[str, np.ndarray], threshold: float | None, file: Path) -> None:
+    """A histogram of each kind's scores, and the threshold."""
+    figure = Figure((7, 4), layout="constrained")
+    axes = figure.subplots()
+    finite = {kind: scores[np.isfinite(scores)] for kind, scores in kinds.items()}
+    bins = np.histogram_bin_edges(np.concatenate(list(finite.values())), 40).tolist()
+    for kind, scores in finite.items():
+        shares = np.full(len(scores), 1 / max(len(scores), 1))
+        axes.hist(scores, bins, weights=shares, alpha=0.6, label=f"{kind}, n = {len(scores):,}")
+    if threshold is not None:
+        axes.axvline(threshold, color="k", linestyle=":", label="threshold")
+    axes.set(xlabel="score", ylabel="share")
+    axes.legend()
+    figure.savefig(file)
 
 
 def draw_history(history: Sequence[dict[str, float]], file: Path) -> None:

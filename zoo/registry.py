@@ -26,6 +26,8 @@ MODELS = {
     "tb-fast": Entry("zoo.tb.fast:TbFast"),
     "tb-ensemble": Entry("zoo.tb.ensemble:TbEnsemble", offline=False),
     "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter"),
+    "face-embed": Entry("zoo.face.embed:FaceEmbed"),
+    "face-hybrid": Entry("zoo.face.hybrid:FaceHybrid"),
 }
 
 

@@ -18,6 +18,10 @@ MAX_TABLE_BYTES = 200_000_000
 _HEADER_WITHIN = 50  # rows
 
 
+class HeaderError(DataError):
+    """A table lacks the columns that were asked for."""
+
+
 def simplify(text: str) -> str:
     """Letters and digits alone, in lower case: "File Name " and "file_name" are one name."""
     return re.sub(r"[\W_]", "", text.casefold())
@@ -35,8 +39,8 @@ class Row:
         """An error that points at this row."""
         return DataError(f"{self.table}, line {self.line}: {problem}.")
 
-    def file(self, column: str) -> Path:
-        """The existing file that a cell names, relative to the table."""
+    def file(self, column: str, must_exist: bool = True) -> Path:
+        """The file that a cell names, relative to the table."""
         if not (written := self.cells[column]):
             raise self.error(f"the {column} is missing")
         slashed = written.replace("\\", "/")
@@ -46,6 +50,8 @@ class Row:
         ):
             if os.path.isfile(path := self.table.parent / spelling):
                 return path
+        if not must_exist:
+            return self.table.parent / written
         raise self.error(f"there is no file {written!r}; paths are relative to the table's folder")
 
 
@@ -85,16 +91,21 @@ def _parse(
                 if cells != header and not (cells[0].startswith("#") and not any(cells[1:])):
                     yield row
             return
-    raise DataError(f"{table} needs a header row with the columns {' and '.join(required)}.")
+    raise HeaderError(f"{table} needs a header row with the columns {' and '.join(required)}.")
+
+
+def read_text(file: Path) -> str:
+    """A text file's content, in whatever encoding."""
+    if file.stat().st_size > MAX_TABLE_BYTES:
+        raise DataError(f"{file} is larger than {MAX_TABLE_BYTES // 10**6} MB.")
+    if (text := from_bytes(file.read_bytes()).best()) is None:
+        raise DataError(f"{file} is not a text table. Save it as CSV, or name a folder.")
+    return str(text)
 
 
 def read_table(table: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
     """The rows of a CSV or TSV file. `columns` lists each column's simplified spellings, best first."""
-    if table.stat().st_size > MAX_TABLE_BYTES:
-        raise DataError(f"{table} is larger than {MAX_TABLE_BYTES // 10**6} MB.")
-    if (text := from_bytes(table.read_bytes()).best()) is None:
-        raise DataError(f"{table} is not a text table. Save it as CSV, or name a folder.")
     try:
-        return list(_parse(table, str(text), columns, required))
+        return list(_parse(table, read_text(table), columns, required))
     except csv.Error as error:
         raise DataError(f"{table} is not a CSV or TSV table: {error}.") from error

@@ -12,7 +12,7 @@ from scipy.special import expit
 from training.tb import texts
 from training.tb.crossval import Scorer, Trial, Views, make_views
 from training.tb.study import Fold, Study
-from zoo.figures import bootstrap
+from zoo.figures import auc, bootstrap
 from zoo.learning.loop import Schedule
 from zoo.manifest import Measurement
 from zoo.model import Model
@@ -21,7 +21,7 @@ from zoo.tb import heads
 from zoo.tb.calibration import vote
 from zoo.tb.ensemble import TbEnsemble, imagenet_ensemble
 from zoo.tb.networks import ENSEMBLE_SIDE, MEMBERS
-from zoo.tb.scoring import auc, call_figures
+from zoo.tb.scoring import call_figures
 from zoo.tb.screening import ScreeningModel, Settings
 from zoo.tb.training import Rows, predict_logits, train_classifier
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16

@@ -13,7 +13,7 @@ from training.tb import texts
 from training.tb.crossval import Trial, Views, make_views
 from training.tb.ensemble import frozen_features
 from training.tb.study import Fold, Study
-from zoo.figures import bootstrap
+from zoo.figures import auc, bootstrap
 from zoo.learning.loop import History, Schedule
 from zoo.manifest import Figure, Measurement
 from zoo.model import Model
@@ -21,7 +21,6 @@ from zoo.tb import heads
 from zoo.tb.fast import TbFast, freeze_stem
 from zoo.tb.film import Contrast, Region
 from zoo.tb.networks import FAST_SIDE, fast_network
-from zoo.tb.scoring import auc
 from zoo.tb.screening import ScreeningModel, Settings
 from zoo.tb.training import predict_logits, train_classifier
 from zoo.vision.checkpoints import RESNET18

@@ -17,6 +17,7 @@ from zoo.examples import Example
 from zoo.learning.supervised import Supervised
 from zoo.manifest import Figure, Identity
 from zoo.vision.checkpoints import RESNET18
+from zoo.vision.faces import subject_faces
 from zoo.vision.model import ImageModel, portrait
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class AgeFast(ImageModel[AgeResult], Supervised[AgeResult]):
         return pipeline.estimate_ages(self.network, **inputs)
 
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return pipeline.labelled_faces(**inputs)
+        return subject_faces(inputs["image_bytes"], pipeline.FRAMING)
 
     def result(self, row: Row, source: str, model: Identity) -> AgeResult:
         faces = [

@@ -5,13 +5,13 @@ import tensorflow as tf
 
 from zoo.age.groups import GROUPS, MEMBERSHIP, OLDEST, SPANS
 from zoo.ops.batches import in_chunks, pad_rows
-from zoo.vision.faces import find_faces
-from zoo.vision.header import first_refusal
+from zoo.vision.faces import Framing, find_faces
 
 SIDE = 96
 # The middle nine tenths of a UTKFace crop. It ends above the chin and below the hair, so the
 # network sees the same pixels in a tight crop and in an uncropped photo.
 TEMPLATE = ((0.283, 0.278), (0.717, 0.278), (0.5, 0.536), (0.304, 0.724), (0.696, 0.724))
+FRAMING = Framing(TEMPLATE, SIDE)
 
 
 def year_probabilities(network: keras.Model, crops: tf.Tensor) -> tf.Tensor:
@@ -36,7 +36,7 @@ def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
 
 def estimate_ages(network: keras.Model, image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
     """The served outputs, one row a photo, with faces padded to the most in the batch."""
-    faces = find_faces(image_bytes, TEMPLATE, SIDE)
+    faces = find_faces(image_bytes, FRAMING)
     years = in_chunks(
         lambda crops: year_probabilities(network, crops), faces.crops, 32, tf.zeros([0, OLDEST + 1])
     )
@@ -53,15 +53,3 @@ def estimate_ages(network: keras.Model, image_bytes: tf.Tensor) -> dict[str, tf.
         "dominant_face": faces.dominant,
         **{name: pad_rows(values, faces.counts) for name, values in each_face.items()},
     }
-
-
-def labelled_faces(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
-    """The crop of the face that each photo's label is about, exactly as `estimate_ages` makes it."""
-    faces = find_faces(image_bytes, TEMPLATE, SIDE)
-    status = first_refusal(
-        (faces.status != "ok", faces.status),
-        (faces.counts == 0, "no face was found"),
-        (faces.dominant < 0, "there are several faces, and none is clearly the subject"),
-    )
-    crops = tf.gather(pad_rows(faces.crops, faces.counts), tf.maximum(faces.dominant, 0), batch_dims=1)
-    return {"status": status, "inputs": crops}

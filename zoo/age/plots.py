@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.patches import Rectangle
 
 from zoo.age.groups import GROUPS
 from zoo.age.results import AgeResult
 from zoo.age.scoring import answered, labelled_groups
 from zoo.examples import Example
-from zoo.plots import draw_confusion, image_axes
+from zoo.plots import draw_boxes, draw_confusion
 from zoo.vision.preview import preview
 
 _COLOURS = dict(zip(GROUPS, ("#f0e442", "#e69f00", "#56b4e9", "#3cc9a0", "#e79ac5"), strict=True))
@@ -18,22 +17,8 @@ _COLOURS = dict(zip(GROUPS, ("#f0e442", "#e69f00", "#56b4e9", "#3cc9a0", "#e79ac
 
 def draw_faces(source: object, result: AgeResult, file: Path) -> None:
     """The photo with a labelled box on each face."""
-    figure, axes = image_axes(*preview(source))
-    for face in result.faces:
-        x0, y0, x1, y1 = face.box
-        colour = _COLOURS[face.group]
-        axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, edgecolor=colour, linewidth=2))
-        at_top = y0 < 0.04 * axes.get_ylim()[0]
-        label = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
-        axes.text(
-            x0,
-            y0,
-            f"{face.age:.0f} ({face.group})",
-            va="top" if at_top else "bottom",
-            size=9,
-            bbox=label,
-        )
-    figure.savefig(file)
+    boxes = [(face.box, f"{face.age:.0f} ({face.group})", _COLOURS[face.group]) for face in result.faces]
+    draw_boxes(*preview(source), boxes, file)
 
 
 def draw_groups(examples: Sequence[Example], results: Sequence[AgeResult | None], file: Path) -> None:

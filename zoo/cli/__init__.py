@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalogue, convert, demo, learning, predict, serving
+from zoo.cli import catalogue, convert, demo, learning, people, predict, serving
 from zoo.cli.terminal import LogHandler, warn
 from zoo.errors import ZooError
 
@@ -22,8 +22,10 @@ app.command()(demo.demo)
 app.command("list")(catalogue.list_models)
 app.command()(catalogue.info)
 app.command()(predict.predict)
+app.command()(people.verify)
 app.command()(learning.evaluate)
 app.command()(learning.finetune)
+app.command()(people.enroll)
 app.command()(convert.convert)
 app.command()(serving.export)
 app.command()(serving.serve)

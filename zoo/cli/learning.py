@@ -9,6 +9,7 @@ from zoo.cli.terminal import (
     DataArgument,
     JsonOption,
     ModelArgument,
+    RateOption,
     SensitivityOption,
     VoteOption,
     load,
@@ -30,9 +31,12 @@ def evaluate(
     ] = None,
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
+    rate: RateOption = None,
 ) -> None:
     """Measure a model on labelled data. An input with no answer counts as wrong."""
-    evaluation = load(model, sensitivity=sensitivity, vote=vote).evaluate(data, report)
+    evaluation = load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate).evaluate(
+        data, report
+    )
     if as_json:
         say_json(evaluation.to_dict())
     else:
@@ -47,21 +51,35 @@ def finetune(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder. It must not exist.")],
     epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to train.")] = None,
-    from_scratch: Annotated[
-        bool, typer.Option("--from-scratch", help="Start from ImageNet weights, not ours.")
-    ] = False,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start without our weights.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Decides the split and the augmentation.")] = 0,
     calibrate_only: Annotated[
         bool,
-        typer.Option("--calibrate-only", help="TB models: set the calibration and threshold; train nothing."),
+        typer.Option("--calibrate-only", help="TB and face models: set the threshold; train nothing."),
     ] = False,
     sensitivity: SensitivityOption = None,
+    rate: RateOption = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="face-embed: an ONNX embedder, or hf://owner/repo/file."),
+    ] = None,
+    pairing: Annotated[str | None, typer.Option(help="face-hybrid: lateral, layered or stack.")] = None,
+    top: Annotated[str | None, typer.Option(help="face-hybrid: mlp, svm, bayes or convnet.")] = None,
 ) -> None:
     """Train a model on your data. After a kill, the same command goes on where it stopped."""
     require_free(out)
-    options = {"calibrate_only": calibrate_only or None, "sensitivity": sensitivity}
-    chosen = {name: value for name, value in options.items() if value is not None}
-    tuned = load(model).finetune(data, epochs=epochs, from_scratch=from_scratch, seed=seed, **chosen)
+    tuned = load(model).finetune(
+        data,
+        epochs=epochs,
+        from_scratch=from_scratch,
+        seed=seed,
+        calibrate_only=calibrate_only or None,
+        sensitivity=sensitivity,
+        false_accept_rate=rate,
+        backbone=backbone,
+        pairing=pairing,
+        top=top,
+    )
     tuned.save(out)
     if tuned.manifest.measurements:
         after, before = (

@@ -11,10 +11,11 @@ from zoo.cli.terminal import (
     JsonOption,
     ModelArgument,
     SensitivityOption,
+    ServedNameOption,
+    ServerOption,
     VoteOption,
     load,
-    say,
-    say_json,
+    say_result,
     warn,
 )
 from zoo.errors import InputError, ModelError
@@ -28,16 +29,13 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each answer's file, such as a mask.")
     ] = None,
-    server: Annotated[
-        str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")] = None,
+    server: ServerOption = None,
+    name: ServedNameOption = None,
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
 ) -> None:
     """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
     from zoo.progress import track
-    from zoo.results import Failure
 
     loaded = load(model, sensitivity=sensitivity, vote=vote)
     if out and not loaded.output_ending(paths[0]):
@@ -49,13 +47,7 @@ def predict(
     failed = False
     # On a terminal, the answers themselves show the progress.
     for result in results if sys.stdout.isatty() else track(results, "Predicting", len(sources)):
-        if as_json:
-            say_json(result.to_dict())
-        elif isinstance(result, Failure):
-            warn(f"Error: {result.error}")
-        else:
-            say(f"{result.input}: {result.describe()}")
-        if isinstance(result, Failure):
+        if not say_result(result, as_json):
             failed = True
             continue
         try:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from zoo.cli.terminal import SensitivityOption, VoteOption, load, say, start_tensorflow, warn
+from zoo.cli.terminal import RateOption, SensitivityOption, VoteOption, load, say, start_tensorflow, warn
 from zoo.errors import ServingError
 
 
@@ -20,9 +20,10 @@ def export(
     ] = None,
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
+    rate: RateOption = None,
 ) -> None:
     """Write each model's next version, DIR/NAME/VERSION, and add it to DIR/models.config."""
-    loaded = [load(model, sensitivity=sensitivity, vote=vote) for model in models]
+    loaded = [load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate) for model in models]
     names = [name or model.name for model in loaded]
     if len(set(names)) < len(names):
         raise ServingError("Two of these models would have one name. Export them one at a time, with --name.")

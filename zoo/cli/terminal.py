@@ -12,6 +12,7 @@ import typer
 
 import zoo
 from zoo import registry
+from zoo.results import Failure, Result
 
 if TYPE_CHECKING:
     from zoo.manifest import Figure
@@ -25,6 +26,16 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 SensitivityOption = Annotated[
     float | None, typer.Option(help="TB models: set the threshold for this sensitivity, such as 0.95.")
 ]
+RateOption = Annotated[
+    float | None,
+    typer.Option(
+        "--false-accept-rate", "--far", help="Face models: set the threshold for this rate, such as 0.001."
+    ),
+]
+ServerOption = Annotated[
+    str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
+]
+ServedNameOption = Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")]
 VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
 
 
@@ -61,6 +72,17 @@ def say_figures(figures: Sequence["Figure"]) -> None:
     """Print figures, a line each."""
     rows = [(f.slice, f.name, f.text(), f"{f.n:,}") for f in figures]
     say_table([("examples", "figure", "value (95% interval)", "n"), *rows])
+
+
+def say_result(result: Result, as_json: bool) -> bool:
+    """Print an answer, or its error. Returns whether it is an answer."""
+    if as_json:
+        say_json(result.to_dict())
+    elif isinstance(result, Failure):
+        warn(f"Error: {result.error}")
+    else:
+        say(f"{result.input}: {result.describe()}")
+    return not isinstance(result, Failure)
 
 
 class LogHandler(logging.Handler):

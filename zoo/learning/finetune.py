@@ -11,10 +11,9 @@ from zoo.errors import DataError
 from zoo.evaluation import answers
 from zoo.examples import Example, fingerprints
 from zoo.learning.comparison import compare, not_measured
-from zoo.learning.job import Job, Lesson, Request
-from zoo.learning.loop import best_epoch
+from zoo.learning.job import Job, Request
 from zoo.learning.prepare import prepare
-from zoo.learning.runs import adopt, run_folder
+from zoo.learning.runs import account, adopt, run_folder
 from zoo.learning.split import deal, join_groups, near_duplicates
 from zoo.manifest import Measurement
 
@@ -53,17 +52,6 @@ def _split(model: "Supervised[Any]", job: Job, groups: np.ndarray) -> tuple[np.n
     return parts * (not lack), lack
 
 
-def _account(job: Job, lesson: Lesson) -> list[str]:
-    if not lesson.history:
-        return lesson.notes
-    start = "without the parent's weights" if job.request.from_scratch else "from the parent's weights"
-    run = f"{start}, for {len(lesson.history) - 1} epoch(s) on {len(job.training):,} examples"
-    if job.head_only:
-        return [f"Only the head was trained, {run}.", *lesson.notes]
-    best = f"Epoch {epoch}" if (epoch := best_epoch(lesson.history)) else "The starting weights"
-    return [f"Trained {run}. {best} did best on {len(job.validation):,} others, and was kept.", *lesson.notes]
-
-
 def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Request, folder: Path) -> M:
     prepared, usable = prepare(parent, [example.path for example in examples], folder, parent.training_graph)
     if len(rows := np.flatnonzero(usable)) < MIN_TO_TRAIN:
@@ -88,7 +76,7 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
         held_out = f"{len(test):,} held-out examples that neither model was trained or tuned on"
         verdict, measurements = compare(parent, test, before, after, groups[parts == 2], held_out)
     return adopt(
-        parent, tuned, prints[usable & (parts < 2)], [*_account(job, lesson), verdict], measurements, lesson
+        parent, tuned, prints[usable & (parts < 2)], [*account(job, lesson), verdict], measurements, lesson
     )
 
 

@@ -13,7 +13,8 @@ from filelock import FileLock
 from zoo.errors import DataError
 from zoo.examples import Example, pack_seen, unpack_seen
 from zoo.folder import SEEN
-from zoo.learning.job import Lesson, Request
+from zoo.learning.job import Job, Lesson, Request
+from zoo.learning.loop import best_epoch
 from zoo.manifest import Measurement
 from zoo.model import Model
 from zoo.storage import cache_folder
@@ -36,6 +37,18 @@ def run_folder(
             shutil.rmtree(folder)  # it holds people's pictures, and there is nothing to resume
             raise
         shutil.rmtree(folder)
+
+
+def account(job: Job, lesson: Lesson) -> list[str]:
+    """What was trained, in words."""
+    if not lesson.history:
+        return lesson.notes
+    start = "without the parent's weights" if job.request.from_scratch else "from the parent's weights"
+    run = f"{start}, for {len(lesson.history) - 1} epoch(s) on {len(job.training):,} examples"
+    if job.head_only:
+        return [f"Only the head was trained, {run}.", *lesson.notes]
+    best = f"Epoch {epoch}" if (epoch := best_epoch(lesson.history)) else "The starting weights"
+    return [f"Trained {run}. {best} did best on {len(job.validation):,} others, and was kept.", *lesson.notes]
 
 
 def adopt(

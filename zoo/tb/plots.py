@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from zoo.examples import Example
-from zoo.figures import bootstrap, resamples, share, slices
+from zoo.figures import auc, bootstrap, resamples, share, slices
 from zoo.plots import image_axes
 from zoo.tb.results import NOTICE, TbResult
-from zoo.tb.scoring import auc, scored
+from zoo.tb.scoring import scored
 from zoo.vision.preview import preview
 
 _GRID = np.linspace(0, 1, 201)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
 from zoo.examples import Example
-from zoo.figures import bootstrap, share, slices
+from zoo.figures import auc, bootstrap, share, slices
 from zoo.learning.split import join_groups
 from zoo.manifest import Figure
 from zoo.tb.results import TbResult
@@ -18,14 +17,6 @@ def scored(examples: Sequence[Example], results: Sequence[TbResult | None]) -> t
     pairs = list(zip(truth, results, strict=True))
     probabilities = np.array([r.tb_probability if r else 1.0 - label for label, r in pairs])
     return truth, probabilities, np.array([int(r.label == "tb") if r else 1 - label for label, r in pairs])
-
-
-def auc(truth: np.ndarray, scores: np.ndarray) -> float:
-    """The area under the ROC curve; NaN with one class."""
-    positives = truth.sum()
-    if positives in (0, len(truth)):
-        return np.nan
-    return (rankdata(scores)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives)
 
 
 def specificity_at_90(truth: np.ndarray, scores: np.ndarray) -> float:

@@ -232,9 +232,12 @@ class ScreeningModel(FilmModel[TbResult]):
         )
         if not calibrate_only:
             return super().finetune(data, sensitivity=wanted, **options)
-        if options.get("epochs") or options.get("from_scratch"):
+        from zoo.learning.job import Request
+
+        request = Request.checked(self.name, options)
+        if request.epochs or request.from_scratch:
             raise ModelError("Calibrating alone trains nothing, so it takes neither epochs nor from_scratch.")
         from zoo.tb.recalibrate import recalibrate
 
         self.store_weights()
-        return recalibrate(self, self.read_data(data), wanted, options.get("seed", 0))
+        return recalibrate(self, self.read_data(data), wanted, request.seed)

@@ -8,12 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.batching import Tensors
+from zoo.figures import auc
 from zoo.learning.loop import History, Schedule, fit, infer
 from zoo.progress import track
 from zoo.tb.film import standardise
 from zoo.tb.masks import read_mask
 from zoo.tb.networks import OVERVIEW
-from zoo.tb.scoring import auc
 from zoo.vision import augment
 
 Rows = tuple[np.ndarray, np.ndarray]  # training, validation

@@ -17,6 +17,26 @@ def jitter(image: np.ndarray, rng: Generator, degrees: float, zoom: float, shift
     )
 
 
+def _smooth_noise(image: np.ndarray, rng: Generator, cells: int, deviation: float) -> np.ndarray:
+    coarse = rng.normal(0, deviation, (cells, cells)).astype(np.float32)
+    return cv2.resize(coarse, image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def warp(image: np.ndarray, rng: Generator, amount: float) -> np.ndarray:
+    """Bend an image smoothly, by about this share of its side."""
+    y, x = (
+        axis + _smooth_noise(image, rng, 2, amount * len(image))
+        for axis in np.indices(image.shape[:2], np.float32)
+    )
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def shade(image: np.ndarray, rng: Generator, amount: float) -> np.ndarray:
+    """Uneven light, whose logarithm deviates by about this much."""
+    light = np.exp(_smooth_noise(image, rng, 3, amount))
+    return image * (light[..., None] if image.ndim == 3 else light)
+
+
 def trim_edges(image: np.ndarray, rng: Generator, most: float) -> np.ndarray:
     """As if the picture had been cropped closer, by up to `most` of its side at each edge."""
     side = len(image)

@@ -57,7 +57,7 @@ def _patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
     return tf.image.crop_and_resize(image[None], corners, tf.zeros_like(x0, tf.int32), [side, side])
 
 
-def _candidates(image: tf.Tensor) -> tf.Tensor:
+def _candidates(image: tf.Tensor, min_face: int) -> tf.Tensor:
     """Square boxes that the first network proposes, over all levels of the pyramid."""
 
     def search(level: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -74,7 +74,7 @@ def _candidates(image: tf.Tensor) -> tf.Tensor:
     _, found = tf.while_loop(
         lambda level, _: tf.reduce_min(image_size(level)) >= _WINDOW - 2 * _MARGIN,
         search,
-        (_shrink(image, image_size(image) * _WINDOW / MIN_FACE, "area"), tf.zeros([0, 9])),
+        (_shrink(image, image_size(image) * _WINDOW / min_face, "area"), tf.zeros([0, 9])),
         shape_invariants=(tf.TensorShape([None, None, 3]), tf.TensorShape([None, 9])),
     )
     found = tf.gather(found, _best(found[:, :4], found[:, 8], 0.7))
@@ -90,7 +90,7 @@ def _outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     return tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
 
 
-def detect_faces(photo: tf.Tensor) -> Faces:
+def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE) -> Faces:
     """Find the faces in an upright uint8 RGB photo of shape (height, width, 3)."""
     size = image_size(photo)
     shrink = tf.sqrt(WORKING_PIXELS / tf.reduce_prod(size))
@@ -101,7 +101,7 @@ def detect_faces(photo: tf.Tensor) -> Faces:
     )
     image = (image - 127.5) / 128
 
-    boxes = _candidates(image)
+    boxes = _candidates(image, min_face)
     offsets, scores = (output[:-1] for output in mtcnn.refine(_patches(image, boxes, 24)))
     boxes = tf.gather(_square(_shift(boxes, offsets)), _best(boxes, scores, 0.7, THRESHOLDS[1]))
 

@@ -4,11 +4,19 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from zoo.ops.batches import map_concat
+from zoo.ops.batches import map_concat, pad_rows
 from zoo.vision.align import Template, align_faces
 from zoo.vision.decode import decode_photo, image_size
-from zoo.vision.detect import detect_faces, dominant_face
-from zoo.vision.header import read_header
+from zoo.vision.detect import MIN_FACE, detect_faces, dominant_face
+from zoo.vision.header import first_refusal, read_header
+
+
+class Framing(NamedTuple):
+    """How a model wants its faces: where the landmarks go, the crop's side, and the smallest face."""
+
+    template: Template
+    side: int
+    min_face: int = MIN_FACE
 
 
 class FaceBatch(NamedTuple):
@@ -21,8 +29,9 @@ class FaceBatch(NamedTuple):
     crops: tf.Tensor  # (m, side, side, 3), uint8
 
 
-def find_faces(image_bytes: tf.Tensor, template: Template, side: int) -> FaceBatch:
+def find_faces(image_bytes: tf.Tensor, framing: Framing) -> FaceBatch:
     """Decode each photo, find its faces and align them. A refused photo has no faces."""
+    template, side, min_face = framing
     no_faces = tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
 
     def row(i: tf.Tensor) -> FaceBatch:
@@ -31,7 +40,7 @@ def find_faces(image_bytes: tf.Tensor, template: Template, side: int) -> FaceBat
 
         def search() -> tuple[tf.Tensor, ...]:
             photo = decode_photo(data, header)
-            faces = detect_faces(photo)
+            faces = detect_faces(photo, min_face)
             crops = align_faces(photo, faces.landmarks, template, side)
             return dominant_face(faces.boxes, image_size(photo)), faces.boxes, crops
 
@@ -41,3 +50,18 @@ def find_faces(image_bytes: tf.Tensor, template: Template, side: int) -> FaceBat
     none = tf.zeros([0], tf.int32)
     empty = FaceBatch(tf.zeros([0], tf.string), none, none, *no_faces)
     return map_concat(row, tf.size(image_bytes), empty)
+
+
+def subject_faces(image_bytes: tf.Tensor, framing: Framing) -> dict[str, tf.Tensor]:
+    """The face that each photo is of: a `status`, its crop as `inputs`, and its `box`."""
+    faces = find_faces(image_bytes, framing)
+    status = first_refusal(
+        (faces.status != "ok", faces.status),
+        (faces.counts == 0, "no face was found"),
+        (faces.dominant < 0, "there are several faces, and none is clearly the subject"),
+    )
+    crops, boxes = (
+        tf.gather(pad_rows(values, faces.counts), tf.maximum(faces.dominant, 0), batch_dims=1)
+        for values in (faces.crops, faces.boxes)
+    )
+    return {"status": status, "inputs": crops, "box": boxes}

@@ -1,0 +1,1 @@
+"""Train and measure the face models: `python -m training.face`."""

@@ -1,0 +1,148 @@
+"""LFW's photos, people, pairs and folds, and the figures and words that both cards share."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from zoo.examples import Example, fingerprints, pack_seen
+from zoo.face.pairs import Pairs, face_photos, labelled_pairs, person_numbers
+from zoo.face.scoring import balanced_threshold, pair_figures, right_at
+from zoo.face.verifier import MIN_FACE, Verifier
+from zoo.figures import share
+from zoo.folder import SEEN
+from zoo.learning.loop import Schedule
+from zoo.learning.prepare import prepare
+from zoo.manifest import Measurement, Terms
+
+TERMS = Terms(
+    licence="LicenseRef-NonCommercial-Research",
+    text="Trained on LFW, which states no licence. The weights are for non-commercial research only.",
+)
+LIMITS = [
+    "Not for access control, policing or any decision about a person. It does not detect a photo of a photo.",
+    "LFW is news photos, mostly of adult, light-skinned men. Error rates on other people and cameras may be "
+    "much higher: measure them with zoo evaluate, and reset the threshold "
+    "with zoo finetune --calibrate-only.",
+    f"Faces under about {MIN_FACE} pixels, many profiles and most covered faces are not found.",
+]
+DATA = [
+    "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007). No person is in "
+    "two folds. The shipped weights used a "
+    "lossily re-encoded part of it: every photo in pairs.txt, and up to 40 of each of those people.",
+    "Faces are aligned by our detector's five landmarks.",
+]
+
+
+class Crops(NamedTuple):
+    """A crop for every photo, made by the serving graph, and which photos that graph accepts."""
+
+    pixels: np.ndarray
+    usable: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lfw:
+    """Folds count from 0. With one fold as the test, the one before it validates and the rest train."""
+
+    work: Path
+    quick: bool
+    photos: list[Example]
+    photo_folds: np.ndarray
+    pairs: Pairs
+
+    @classmethod
+    def read(cls, folder: Path, work: Path, quick: bool) -> Self:
+        """The data set; for a quick run, the photos of twelve pairs in each of four folds."""
+        fold_of, fold = {}, -1
+        for fields in map(str.split, (folder / "people.txt").read_text().splitlines()[1:]):
+            fold += len(fields) == 1
+            fold_of[fields[0] if fields else ""] = fold
+        listed = labelled_pairs(folder / "pairs.txt")
+        pairs = listed.pairs.where(np.arange(0, 2400, 50)) if quick else listed.pairs
+        paired = [listed.photos[row] for row in np.unique(pairs.rows).tolist()]
+        photos = paired if quick else [photo for photo in face_photos(folder) if photo.person in fold_of]
+        places = {photo.path: place for place, photo in enumerate(photos)}
+        rows = np.array([[places[listed.photos[row].path] for row in pair] for pair in pairs.rows.tolist()])
+        return cls(
+            work, quick, photos, np.array([fold_of[str(p.person)] for p in photos]), Pairs(rows, pairs.same)
+        )
+
+    @property
+    def people(self) -> np.ndarray:
+        """A number for each photo's person."""
+        return person_numbers(self.photos)
+
+    @property
+    def pair_folds(self) -> np.ndarray:
+        """Each pair's fold."""
+        return self.photo_folds[self.pairs.rows[:, 0]]
+
+    @property
+    def last_fold(self) -> int:
+        """The shipped models' test fold."""
+        return int(self.photo_folds.max())
+
+    def others(self, test: int) -> tuple[list[int], int]:
+        """The training folds and the validation fold."""
+        *training, validation = np.roll(np.arange(self.last_fold + 1), -test - 1)[:-1].tolist()
+        return training, validation
+
+    def rows(self, crops: Crops, *folds: int) -> np.ndarray:
+        """The usable photos of these folds."""
+        return np.flatnonzero(crops.usable & np.isin(self.photo_folds, folds))
+
+    def pairs_of(self, *folds: int, crops: Crops | None = None) -> Pairs:
+        """The pairs of these folds; with `crops`, only those of two usable photos."""
+        usable = True if crops is None else crops.usable[self.pairs.rows].all(axis=1)
+        return self.pairs.where(np.isin(self.pair_folds, folds) & usable)
+
+    def schedule(self, schedule: Schedule) -> Schedule:
+        """The schedule, cut to one epoch in a quick run."""
+        return replace(schedule, epochs=1) if self.quick else schedule
+
+    def crops(self, model: Verifier, name: str) -> Crops:
+        """The model's crops, cached under this name."""
+        prepared, usable = prepare(
+            model, [photo.path for photo in self.photos], self.work / name, model.crop_graph
+        )
+        return Crops(prepared["inputs"], usable)
+
+    def finish(self, model: Verifier, crops: Crops, test: int) -> tuple[list[Measurement], np.ndarray]:
+        """Set the model's threshold, then score the test fold. Also gives which of its pairs were right."""
+        validation = self.others(test)[1]
+        model.files[SEEN] = pack_seen(fingerprints(self.photos)[self.photo_folds != test])
+        model.store_weights()
+        codes = model.codes_of(crops.pixels, self.rows(crops, validation, test))
+        model.calibrate(codes, self.people, self.rows(crops, validation))
+        tuning, final = self.pairs_of(validation), self.pairs_of(test)
+        balanced = balanced_threshold(tuning.same, model.scores_of(codes, tuning.rows, crops.usable))
+        scores = model.judge(self.photos, final)
+        impostors = model.impostor_scores(codes, self.people, self.rows(crops, test))
+        at_rates = []
+        for rate in (0.1, 0.01, 0.001):
+            threshold = model.settings.impostors.threshold(rate)
+            part = f"set for {rate * 100:g}%{' (the default)' * (rate == model.settings.false_accept_rate)}"
+            at_rates += share("true accepts", right_at(final.same, scores, threshold)[final.same], part)
+            at_rates += share("false accepts", impostors >= threshold, part)
+        return [
+            Measurement(
+                title=f"LFW fold {test + 1}, at the balanced threshold",
+                method="The shipped weights, from file to score, at the threshold "
+                "that was most accurate on fold "
+                f"{validation + 1}'s pairs, as papers report it. The "
+                f"{np.isnan(scores).sum()} pairs with a refused "
+                "photo count as wrong. This is not the default threshold.",
+                figures=pair_figures(final.same, scores, balanced),
+            ),
+            Measurement(
+                title=f"LFW fold {test + 1}, at a false-accept rate",
+                method=f"Thresholds from the {model.settings.impostors.pairs:,} impostor "
+                f"pairs of fold {validation + 1}'s "
+                "people. False accepts are counted on such pairs of the test "
+                "people; pairs share photos, so those "
+                "intervals are too narrow.",
+                figures=at_rates,
+            ),
+        ], right_at(final.same, scores, balanced)

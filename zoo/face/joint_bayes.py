@@ -1,0 +1,56 @@
+"""Joint Bayesian scoring (Chen et al., ECCV 2012): the log-odds that two embeddings are of one person."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+import tensorflow as tf
+from safetensors.numpy import load, save
+from scipy.linalg import eigh
+
+from zoo.gallery.metric import Cosine, with_offsets
+
+
+@dataclass(frozen=True)
+class JointBayes(Cosine):
+    """Along each of the `axes`, one person varies by 1 and people's means by `spread`."""
+
+    mean: np.ndarray
+    axes: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def fit(cls, embeddings: np.ndarray, people: np.ndarray, shrinkage: float = 0.3) -> Self:
+        """From the moments. The variation within a person is shrunk toward a sphere."""
+        _, people, counts = np.unique(people, return_inverse=True, return_counts=True)
+        means = np.zeros((len(counts), embeddings.shape[1]))
+        np.add.at(means, people, embeddings / counts[people, None])
+        residuals = embeddings - means[people]
+        within = residuals.T @ residuals / (len(people) - len(counts))
+        between = np.cov(means.T) - within * np.mean(1 / counts)
+        within += shrinkage * (np.trace(within) / len(within) * np.eye(len(within)) - within)
+        spread, axes = eigh(between, within)
+        return cls(
+            *(np.ascontiguousarray(part, np.float32) for part in (means.mean(axis=0), axes, spread.clip(0)))
+        )
+
+    def pack(self) -> bytes:
+        """As a safetensors file."""
+        return save(asdict(self))
+
+    @classmethod
+    def unpack(cls, content: bytes) -> Self:
+        """From what `pack` gave."""
+        return cls(**load(content))
+
+    def _side(self, embeddings: tf.Tensor, as_keys: bool) -> tf.Tensor:
+        z, s = (tf.math.l2_normalize(embeddings, 1) - self.mean) @ self.axes, self.spread
+        constant = np.log((s + 1) ** 2 / (2 * s + 1)) / 4
+        offsets = tf.reduce_sum(constant - z**2 * (s**2 / (2 * (s + 1) * (2 * s + 1))), 1)
+        return with_offsets(z * np.sqrt(s / (2 * s + 1)), offsets, as_keys)
+
+    def queries(self, templates: tf.Tensor) -> tf.Tensor:
+        return self._side(templates, False)
+
+    def keys(self, templates: tf.Tensor) -> tf.Tensor:
+        return self._side(templates, True)

@@ -1,0 +1,1 @@
+"""Enrolled people: storing their templates, and naming a probe. Knows no task."""

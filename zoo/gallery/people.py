@@ -1,0 +1,55 @@
+"""Files labelled with who they are of: a folder a person, or a table of path and person."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from zoo.errors import DataError
+from zoo.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
+from zoo.gallery.store import person_key
+from zoo.paths import find_files
+from zoo.tables import read_table
+
+
+def named(files: Iterable[tuple[Path, str]]) -> Iterator[Example]:
+    """Examples whose label and person are the name, in the first spelling met."""
+    spellings: dict[str, str] = {}
+    for path, written in files:
+        name = unicodedata.normalize("NFC", written.strip().encode(errors="replace").decode())
+        name = spellings.setdefault(person_key(name), name)
+        yield Example(path, name, name)
+
+
+def _from_table(table: Path) -> Iterator[tuple[Path, str]]:
+    columns = {"path": PATH_COLUMN, "person": (*PERSON_COLUMN, "name", "label")}
+    for row in read_table(table, columns, required=("path", "person")):
+        if not row.cells["person"]:
+            raise row.error("the person is missing")
+        yield row.file("path"), row.cells["person"]
+
+
+def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[Path, str]]:
+    found = {path: path.relative_to(folder).parts for path in find_files(folder, takes)}
+    inside = {path: parts for path, parts in found.items() if len(parts) > 1}
+    if not inside:
+        raise DataError(
+            f"{folder} has no sub-folder with files that this model reads. Give each person a folder "
+            "in it, or give the path of a table with the columns path and person."
+        )
+    deeper = [parts[:2] for parts in inside.values() if len(parts) > 2]
+    if (
+        len({parts[0] for parts in inside.values()}) == 1
+        and len(deeper) == len(inside)
+        and len(set(deeper)) > 1
+    ):
+        raise DataError(
+            f"{folder / deeper[0][0]} may be one person, or a folder of people. If it holds people, "
+            "name it as the data. If it is one person, put a file directly in it."
+        )
+    report_unlabelled([path for path in found if path not in inside])
+    return ((path, parts[0]) for path, parts in inside.items())
+
+
+def people_files(data: Path, takes: Callable[[Path], bool]) -> Iterator[Example]:
+    """The files in a folder or a table, each with its person's name."""
+    return named(_from_folder(data, takes) if data.is_dir() else _from_table(data))
