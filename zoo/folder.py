@@ -17,7 +17,7 @@ MANIFEST = "manifest.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 SEEN = "seen.safetensors"
-GALLERY = "gallery_"  # then a hash of the content
+GALLERY = "gallery_"  # starts the name of each file of enrolled people's data
 
 
 def checksums(files: dict[str, bytes]) -> dict[str, str]:

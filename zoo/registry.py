@@ -28,6 +28,8 @@ MODELS = {
     "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter"),
     "face-embed": Entry("zoo.face.embed:FaceEmbed"),
     "face-hybrid": Entry("zoo.face.hybrid:FaceHybrid"),
+    "gait-embed": Entry("zoo.gait.embed:GaitEmbed"),
+    "gait-ols": Entry("zoo.gait.ols:GaitOls"),
 }
 
 

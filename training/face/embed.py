@@ -13,6 +13,7 @@ from zoo.face.published import choose_pixels, with_backbone
 from zoo.face.scoring import right_over_folds
 from zoo.figures import share
 from zoo.folder import SEEN
+from zoo.gallery.people import turns
 from zoo.gallery.store import Gallery
 from zoo.gallery.trial import probe
 from zoo.learning.loop import Schedule, best_epoch
@@ -20,7 +21,7 @@ from zoo.manifest import Figure, Manifest, Measurement
 from zoo.vision.checkpoints import RESNET18
 from zoo.weights import round_kernels
 
-SCHEDULE = Schedule(epochs=30, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
+SCHEDULE = Schedule(epochs=24, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
 PHOTOS_A_PERSON = 3  # enrolled, in the test of galleries
 
 DRAFT = Manifest(
@@ -41,7 +42,7 @@ DRAFT = Manifest(
 def _galleries(lfw: Lfw, model: FaceEmbed, crops: Crops, test: int) -> Measurement:
     rows = lfw.rows(crops, test)
     codes, people, rng = model.codes_of(crops.pixels, rows), lfw.people, np.random.default_rng(0)
-    rank = np.arange(len(rows)) - np.searchsorted(people[rows], people[rows])
+    rank = turns(people[rows])
     figures = []
     for size in (3,) if lfw.quick else (3, 30, 300):
         named, alarms = [], []

@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from zoo.examples import Example, fingerprints, pack_seen
-from zoo.face.pairs import Pairs, face_photos, labelled_pairs, person_numbers
+from zoo.face.pairs import Pairs, face_photos, labelled_pairs
 from zoo.face.scoring import balanced_threshold, pair_figures, right_at
 from zoo.face.verifier import MIN_FACE, Verifier
 from zoo.figures import share
 from zoo.folder import SEEN
+from zoo.gallery.people import person_numbers
 from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
 from zoo.manifest import Measurement, Terms

@@ -37,12 +37,8 @@ VIEWS: list[tuple[Region, Contrast]] = [
     ("whole", "standard"),
     ("masked", "standard"),
 ]
-# name: (augmentation, the teacher's share of the target)
-RECIPES = {
-    "strong augmentation": ("strong", 0.0),
-    "strong augmentation, taught by the ensemble": ("strong", 0.5),
-    "light augmentation": ("light", 0.0),
-}
+# The teacher's share of the target.
+RECIPES = {"strong augmentation": 0.0, "strong augmentation, taught by the ensemble": 0.4}
 
 
 def _imagenet_network() -> keras.Model:
@@ -87,16 +83,16 @@ def fit(
     study: Study, segmenter: Model[Any], views: Views, fold: Fold, recipe: str, key: str
 ) -> tuple[keras.Model, History]:
     """A network trained on the fold's training films. A finished checkpoint is only read."""
-    augmentation, share = RECIPES[recipe]
+    share = RECIPES[recipe]
     rows, targets = views.rows(fold), study.truth.astype(float)
     if share:
         targets += (
             share * (teach(study, segmenter, rows[0]) - targets) * np.isin(np.arange(len(targets)), rows[0])
         )
     freeze_stem(network := _imagenet_network())
-    checkpoint = study.work / f"fast-{key}-{augmentation}-{share}-{fold.name}.npz"
+    checkpoint = study.work / f"fast-{key}-{share}-{fold.name}.npz"
     history = train_classifier(
-        network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, augmentation, targets
+        network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, targets=targets
     )
     round_kernels(network)
     return network, history

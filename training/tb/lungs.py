@@ -31,7 +31,7 @@ from zoo.vision.checkpoints import RESNET18
 from zoo.vision.files import decode_pixels
 
 SHARES = (0.74, 0.08, 0.18)  # training, validation, test
-UNET_SCHEDULE = Schedule(epochs=36, learning_rate=1.5e-3, batch_size=8, weight_decay=0.05)
+UNET_SCHEDULE = Schedule(epochs=30, learning_rate=1.5e-3, batch_size=8, weight_decay=0.05)
 CHECK_SCHEDULE = Schedule(epochs=25, learning_rate=2e-3, batch_size=64, weight_decay=0.05)
 
 

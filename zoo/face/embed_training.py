@@ -44,7 +44,7 @@ def another_day(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     image = augment.warp(image, rng, 0.025)
     image = augment.jitter(image, rng, degrees=5, zoom=0.06, shift=0.025)
     if rng.random() < 0.25:
-        image = augment.low_resolution(image, rng, 28, 64)
+        image = augment.low_resolution(image, rng, 28, 56)
     image = augment.shade(augment.relight(image, rng, darkest=0.6, cast=0.12), rng, 0.2)
     image = augment.desaturate(image, 0.0 if rng.random() < 0.2 else rng.uniform(0.6, 1.3))
     if rng.random() < 0.4:

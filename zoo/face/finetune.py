@@ -9,18 +9,19 @@ import numpy as np
 
 from zoo.errors import DataError, ModelError
 from zoo.examples import Example, fingerprints, read_examples
-from zoo.face.pairs import draw_pairs, face_photos, person_numbers
+from zoo.face.pairs import draw_pairs, face_photos
 from zoo.face.rates import require_rate
 from zoo.face.scoring import pair_figures, right_at
 from zoo.face.verifier import Verifier
 from zoo.figures import bootstrap
 from zoo.gallery.enrol import distinct
+from zoo.gallery.people import person_numbers
 from zoo.gallery.store import Gallery
 from zoo.learning.comparison import not_measured, verdict
 from zoo.learning.job import Job, Request
 from zoo.learning.prepare import prepare
 from zoo.learning.runs import account, adopt, run_folder
-from zoo.learning.split import deal
+from zoo.learning.split import deal_people
 from zoo.manifest import Measurement
 from zoo.model import StrPath
 
@@ -44,18 +45,10 @@ def _split(
     people: np.ndarray, usable: np.ndarray, seen: np.ndarray, trains: bool, seed: int
 ) -> tuple[np.ndarray, str]:
     """Each photo's part (0 training, 1 validation, 2 test), and what measuring lacks, if anything."""
-    fresh = ~np.isin(people, people[seen])
-    repeated = np.bincount(people, usable)[people] > 1
-    count, needed = len(set(people[fresh & repeated])), MIN_PEOPLE * (5 if trains else 2)
-    if count >= needed:
-        # Dealt by head count: a few much-photographed people must not fill a part.
-        persons, first = np.unique(people[fresh], return_index=True)
-        dealt = np.zeros(people.max() + 1, int)
-        shares = (0.6, 0.2, 0.2) if trains else (0.0, 0.5, 0.5)
-        dealt[persons] = deal(persons, repeated[fresh][first], shares, seed)
-        return dealt[people], ""
-    lack = f"{needed} people whom the parent has not seen, with two photos each; there are {count}"
-    return fresh.astype(int) * (not trains and count >= MIN_TO_CALIBRATE), lack
+    if trains:
+        return deal_people(people, usable, seen, (0.6, 0.2, 0.2), 5 * MIN_PEOPLE, seed)
+    parts, lack = deal_people(people, usable, seen, (0, 0.5, 0.5), 2 * MIN_PEOPLE, seed)
+    return deal_people(people, usable, seen, (0, 1), MIN_TO_CALIBRATE, seed)[0] if lack else parts, lack
 
 
 def _compare(

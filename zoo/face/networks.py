@@ -11,7 +11,7 @@ from zoo.vision.backbones import resnet18
 
 Pairing = Literal["lateral", "layered", "stack"]
 
-EMBED_SIDE = 96
+EMBED_SIDE = 80
 HYBRID_SIDE = 64
 # Of the hybrid's crop: top, bottom, left, right, and how much the portion is then reduced.
 PORTIONS = {

@@ -11,7 +11,7 @@ import numpy as np
 
 from zoo.errors import DataError
 from zoo.examples import Example, read_examples
-from zoo.gallery.people import named, people_files
+from zoo.gallery.people import named, people_files, person_numbers
 from zoo.model import StrPath
 from zoo.tables import HeaderError, Row, read_table, read_text
 from zoo.vision.files import is_image_file
@@ -51,11 +51,6 @@ class PairSet:
         places = {path: place for place, path in enumerate(photos)}
         rows = np.array([(places[a.path], places[b.path]) for a, b, _ in pairs])
         return cls(list(photos.values()), Pairs(rows, np.array([same for *_, same in pairs])), folds)
-
-
-def person_numbers(photos: Sequence[Example]) -> np.ndarray:
-    """A number for each photo's person."""
-    return np.unique([str(photo.person) for photo in photos], return_inverse=True)[1]
 
 
 def draw_pairs(people: np.ndarray, rows: np.ndarray, seed: int = 0, most: int = MOST_PAIRS) -> Pairs:

@@ -18,14 +18,15 @@ from zoo.face.rates import Tail, require_rate
 from zoo.face.results import PairFailure, PairResult
 from zoo.figures import share
 from zoo.gallery.model import NO_SCORE
+from zoo.gallery.people import turns
 from zoo.learning.loop import infer
 from zoo.manifest import Identity
 from zoo.model import StrPath, label_of
 from zoo.ops.batches import in_chunks
+from zoo.ops.refusals import first_refusal
 from zoo.signature import DEFAULT_SIGNATURE, Signature
 from zoo.vision.faces import Framing, subject_faces
 from zoo.vision.files import decode_pixels
-from zoo.vision.header import first_refusal
 from zoo.vision.model import ImageModel, portrait
 
 if TYPE_CHECKING:
@@ -132,9 +133,7 @@ class Verifier(ImageModel[Any]):
 
     def impostor_scores(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The scores of all pairs of two people among `rows`. Past the limit, later photos are left out."""
-        order = rows[np.argsort(people[rows], kind="stable")]
-        ranks = np.arange(len(order)) - np.searchsorted(people[order], people[order])
-        chosen = order[np.argsort(ranks, kind="stable")][: self.calibration_photos]
+        chosen = rows[np.argsort(turns(people[rows]), kind="stable")][: self.calibration_photos]
         pairs = chosen[np.stack(np.triu_indices(len(chosen), 1), 1)]
         return self.scores_of(codes, pairs[people[pairs[:, 0]] != people[pairs[:, 1]]])
 

@@ -98,6 +98,13 @@ class Enrolling(Model[R]):
             "score": score,
         }
 
+    def identify_rows(self, status: tf.Tensor, templates: tf.Tensor) -> dict[str, tf.Tensor]:
+        """`identify`, with no name or score for a refused row. With no one enrolled, nothing."""
+        found = self.identify(templates) if self.people else {}
+        return {
+            key: tf.where(status == "ok", found[key], NO_SCORE if key == "score" else "") for key in found
+        }
+
     def templates(self, sources: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         """Each source's template, and whether it has one."""
         return self.collect(sources, self.template_graph, "template")
@@ -121,9 +128,8 @@ class Enrolling(Model[R]):
                 "Fine-tune the model that it was made from, then enroll them again."
             )
 
-    def _against_gallery(
-        self, examples: Sequence[Example]
-    ) -> tuple[list[Figure], dict[str, np.ndarray], int]:
+    def against_gallery(self, examples: Sequence[Example]) -> tuple[list[Figure], dict[str, np.ndarray], int]:
+        """Figures, scores to plot and the number refused, with each file tried against the gallery."""
         templates, usable = self.templates([example.path for example in examples])
         places = {person_key(name): place for place, name in enumerate(self.people)}
         people = np.array([places.get(person_key(str(example.person)), -1) for example in examples])
@@ -148,7 +154,7 @@ class Enrolling(Model[R]):
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """With people enrolled, how the files are named; anyone not enrolled is a stranger."""
         examples, folder = read_examples(data, self.find_people), report_folder(report)
-        figures, scores, refused = (self._against_gallery if self.people else self.among_themselves)(examples)
+        figures, scores, refused = (self.against_gallery if self.people else self.among_themselves)(examples)
         seen = self.has_seen(examples) | np.isin(fingerprints(examples)[:, 0], self.gallery.prints)
         evaluation = Evaluation(self.manifest.identity, len(examples), refused, int(seen.sum()), figures)
         if folder:

@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from zoo.errors import DataError
 from zoo.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
 from zoo.gallery.store import person_key
@@ -53,3 +55,16 @@ def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[
 def people_files(data: Path, takes: Callable[[Path], bool]) -> Iterator[Example]:
     """The files in a folder or a table, each with its person's name."""
     return named(_from_folder(data, takes) if data.is_dir() else _from_table(data))
+
+
+def person_numbers(examples: Iterable[Example]) -> np.ndarray:
+    """A number for each example's person."""
+    return np.unique([str(example.person) for example in examples], return_inverse=True)[1]
+
+
+def turns(people: np.ndarray) -> np.ndarray:
+    """For each example, how many of its person's come before it."""
+    order = np.argsort(people, kind="stable")
+    ranks = np.empty(len(people), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(people[order], people[order])
+    return ranks

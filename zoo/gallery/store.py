@@ -21,6 +21,16 @@ def person_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def gallery_file(kind: str, content: bytes) -> dict[str, bytes]:
+    """A file of enrolled people's data, by a name that changes with its content."""
+    return {f"{GALLERY}{kind}_{hashlib.sha256(content).hexdigest()[:12]}.safetensors": content}
+
+
+def find_file(files: dict[str, bytes], kind: str) -> bytes:
+    """The content of a model's `gallery_file` of this kind, or nothing."""
+    return next((content for name, content in files.items() if name.startswith(f"{GALLERY}{kind}_")), b"")
+
+
 @dataclass(frozen=True)
 class Gallery:
     """One template for each enrolled file."""
@@ -73,21 +83,19 @@ class Gallery:
         return type(self)(owners, templates, np.concatenate([self.prints, other.prints]))
 
     def pack(self) -> dict[str, bytes]:
-        """The gallery's file, by a name that changes with its content."""
+        """The gallery's file."""
         owners = np.frombuffer(json.dumps(list(self.owners)).encode(), np.uint8)
-        content = save({"owners": owners, "templates": self.templates, "prints": self.prints})
-        return {f"{GALLERY}{hashlib.sha256(content).hexdigest()[:12]}.safetensors": content}
+        return gallery_file(
+            "templates", save({"owners": owners, "templates": self.templates, "prints": self.prints})
+        )
 
     @classmethod
     def unpack(cls, files: dict[str, bytes]) -> Self:
         """The gallery among a model's files, or an empty one."""
-        for name, content in files.items():
-            if name.startswith(GALLERY):
-                try:
-                    tensors = load(content)
-                    return cls(
-                        json.loads(tensors["owners"].tobytes()), tensors["templates"], tensors["prints"]
-                    )
-                except (SafetensorError, KeyError, ValueError) as error:
-                    raise ModelError(f"The model's {name} is not a gallery.") from error
-        return cls([], np.zeros((0, 0), np.float32), np.zeros(0, np.uint64))
+        if not (content := find_file(files, "templates")):
+            return cls([], np.zeros((0, 0), np.float32), np.zeros(0, np.uint64))
+        try:
+            tensors = load(content)
+            return cls(json.loads(tensors["owners"].tobytes()), tensors["templates"], tensors["prints"])
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise ModelError("The model's gallery file is not a gallery.") from error

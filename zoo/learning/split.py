@@ -66,3 +66,21 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: 
         parts[group] = np.argmax(wanted @ counts[group])
         wanted[parts[group]] -= counts[group]
     return parts[groups]
+
+
+def deal_people(
+    people: np.ndarray, usable: np.ndarray, seen: np.ndarray, shares: Sequence[float], needed: int, seed: int
+) -> tuple[np.ndarray, str]:
+    """Each example's part, by head count; or all 0 and what is lacking. People who were `seen` are in part 0.
+
+    It takes `needed` unseen people with two usable examples each.
+    """
+    fresh = ~np.isin(people, people[seen])
+    repeated = np.bincount(people, usable)[people] > 1
+    parts = np.zeros(people.max() + 1, int)
+    if (count := len(set(people[fresh & repeated]))) < needed:
+        lack = f"{needed} people whom the parent has not seen, with two examples each; there are {count}"
+        return parts[people], lack
+    persons, first = np.unique(people[fresh], return_index=True)
+    parts[persons] = deal(persons, repeated[fresh][first], shares, seed)
+    return parts[people], ""

@@ -7,9 +7,10 @@ import keras
 import tensorflow as tf
 
 from zoo.ops.batches import map_concat
+from zoo.ops.refusals import first_refusal
 from zoo.tb.film import Film, decode_film, resample, standardise
 from zoo.tb.networks import OVERVIEW
-from zoo.vision.header import first_refusal, read_header
+from zoo.vision.header import read_header
 
 Outputs = dict[str, tf.Tensor]
 

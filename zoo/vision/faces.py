@@ -5,10 +5,11 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from zoo.ops.batches import map_concat, pad_rows
+from zoo.ops.refusals import first_refusal
 from zoo.vision.align import Template, align_faces
 from zoo.vision.decode import decode_photo, image_size
 from zoo.vision.detect import MIN_FACE, detect_faces, dominant_face
-from zoo.vision.header import first_refusal, read_header
+from zoo.vision.header import read_header
 
 
 class Framing(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from zoo.ops.refusals import first_refusal
 from zoo.vision import formats
 
 JPEG, PNG, WEBP, BMP, GIF, UNKNOWN = range(6)
@@ -163,11 +164,3 @@ def read_header(data: tf.Tensor) -> Header:
         (pixels == 0, formats.DAMAGED),
     )
     return Header(status, kind, _orientation(facts.exif))
-
-
-def first_refusal(*checks: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-    """The reason of the first (failed, reason) check that failed, or "ok"."""
-    status = tf.constant("ok")
-    for failed, reason in reversed(checks):
-        status = tf.where(failed, reason, status)
-    return status

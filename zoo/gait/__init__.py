@@ -1,0 +1,1 @@
+"""Who is walking, from Kinect skeletons."""

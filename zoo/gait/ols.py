@@ -1,0 +1,142 @@
+"""`gait-ols`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from pydantic import BaseModel, ValidationError
+from safetensors.numpy import load
+
+from zoo import weights
+from zoo.errors import ModelError
+from zoo.folder import WEIGHTS
+from zoo.gait.base import GaitModel
+from zoo.gait.cycles import PHASES, Walk
+from zoo.gait.skeleton import POINTS
+from zoo.gallery.metric import Distance
+from zoo.gallery.people import turns
+from zoo.gallery.store import Gallery, find_file, gallery_file
+from zoo.gallery.trial import Trial
+from zoo.ops.kernels import Kernel
+from zoo.ops.svm import Svm
+
+if TYPE_CHECKING:
+    from zoo.learning.job import Request
+
+ROUNDS = 10  # the most machines fitted to measure a gallery
+
+
+class OlsSettings(BaseModel):
+    """The points by falling error reduction, how many are kept, and the SVM's settings."""
+
+    ranking: list[int] = list(range(len(POINTS)))
+    k: int = len(POINTS)
+    kernel: Kernel = Kernel()
+    penalty: float = 1.0
+    cycles: Literal["all", "one"] = "all"
+    usual_threshold: float = 0.0
+
+
+def ols_network(kept: Sequence[int]) -> keras.Model:
+    """From a cycle's points (60 x 26) to the kept ones, each standardised."""
+    cycle = keras.Input((len(POINTS) * PHASES,), name="cycle")
+    scaled = layers.BatchNormalization(center=False, scale=False, epsilon=1e-8, name="head")(cycle)
+    columns = (np.array(kept)[:, None] * PHASES + np.arange(PHASES)).ravel()
+    return keras.Model(cycle, keras.ops.take(scaled, columns, axis=1), name="gait_ols")
+
+
+def _machine(svm: Svm, width: int) -> keras.Model:
+    return keras.Model(features := keras.Input((width,)), svm(features))
+
+
+class GaitOls(GaitModel):
+    """The paper's selected joint points, and an SVM that `enroll` fits."""
+
+    max_people = 500
+    metric = Distance()
+
+    @classmethod
+    def build_network(cls) -> keras.Model:
+        return ols_network(range(len(POINTS)))
+
+    @property
+    def settings(self) -> OlsSettings:
+        """The manifest's settings, checked."""
+        try:
+            return OlsSettings.model_validate(self.manifest.settings)
+        except ValidationError as error:
+            raise ModelError(f"{self.name} is damaged: its settings are not those of gait-ols.") from error
+
+    def load_network(self) -> keras.Model:
+        return weights.unpack(ols_network(self.settings.ranking[: self.settings.k]), self.files[WEIGHTS])
+
+    def pooled(self, walk: Walk) -> tf.Tensor:
+        """The mean cycle, or for the paper's way the one a quarter into the walk."""
+        one = walk.cycles[tf.shape(walk.cycles)[0] // 4]
+        cycle = one if self.settings.cycles == "one" else tf.reduce_mean(walk.cycles, 0)
+        return tf.reshape(tf.transpose(cycle, [2, 1, 0]), [-1])
+
+    def _fitted(self, gallery: Gallery) -> Svm:
+        return Svm.fit(
+            self.settings.kernel, self.settings.penalty, gallery.templates, gallery.people, name="svm"
+        )
+
+    @cached_property
+    def svm(self) -> Svm:
+        """The enrolled people's machine."""
+        content = find_file(self.files, "svm")
+        vectors, width = load(content)["svm/support"].shape
+        svm = Svm(self.settings.kernel, len(self.people), vectors, width, name="svm")
+        weights.unpack(_machine(svm, width), content)
+        return svm
+
+    def networks(self) -> list[Any]:
+        return [*super().networks(), *([self.svm] if len(self.people) > 1 else [])]
+
+    def choose(self, templates: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+        """The SVM names the person. The score, which tells a stranger, is the distance to their mean."""
+        return self.svm.classify(templates) if len(self.people) > 1 else super().choose(templates, scores)
+
+    def trial(self, gallery: Gallery, rows: np.ndarray) -> Trial:
+        """In each round, one walk of every person who has more is held out of a new machine."""
+        trial, right = super().trial(gallery, rows), np.zeros(len(gallery.people), bool)
+        rounds = np.where(gallery.counts[gallery.people] > 1, turns(gallery.people) % ROUNDS, -1)
+        for number in range(rounds.max() + 1 if len(gallery.names) > 1 else 0):
+            machine = self._fitted(gallery.take(np.flatnonzero(rounds != number)))
+            for row in np.array_split(np.flatnonzero(rounds == number), 1 + len(rounds) // 300):
+                right[row] = (
+                    machine.classify(tf.constant(gallery.templates[row])).numpy() == gallery.people[row]
+                )
+        return replace(trial, right=right[rows]) if len(gallery.names) > 1 else trial
+
+    def settle(self, trial: Trial) -> str:
+        if len(self.people) > 1:
+            machine = _machine(self._fitted(self.gallery), self.gallery.templates.shape[1])
+            self.files = self.files | gallery_file("svm", weights.pack(machine))
+        return super().settle(trial)
+
+    def learn(self, paths: Sequence[Path], people: np.ndarray, request: "Request") -> list[str]:
+        from zoo.gait import selection
+
+        table = self.collect(paths, self.pooled_graph, "inputs")[0]
+        fitted = selection.fit(table, people)
+        best = fitted.best(fitted.accuracies)
+        self.revise(
+            settings=self.settings.model_copy(
+                update={"ranking": fitted.ranking, **best._asdict()}
+            ).model_dump()
+        )
+        self.network = ols_network(fitted.ranking[: best.k])
+        self.network.get_layer("head").set_weights([fitted.mean, fitted.variance])
+        return [
+            f"The points were ranked on {len(paths):,} walks of "
+            f"{len(set(people))} people, and the SVM's settings "
+            f"chosen by holding out whole walks of theirs: {best}.",
+            f"The first points are: {', '.join(POINTS[point] for point in fitted.ranking[:5])}.",
+        ]
