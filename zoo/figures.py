@@ -31,6 +31,17 @@ def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     return (rankdata(scores)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives)
 
 
+def balanced_threshold(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The threshold that calls the most of these cases correctly; of equally good ones, the middle one."""
+    known = np.flatnonzero(~np.isnan(scores))
+    order = known[np.argsort(scores[known])]
+    gains = np.cumsum(np.where(truth[order], -1, 1))[:-1]
+    if not len(gains):
+        return 0.0
+    best = np.flatnonzero(gains == gains.max())
+    return float(scores[order[best[len(best) // 2] :][:2]].mean())
+
+
 def resamples(n: int, groups: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Seeded bootstrap samples of the rows 0 to n - 1. Rows of one group are drawn together."""
     rng = np.random.default_rng(0)

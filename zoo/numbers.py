@@ -27,6 +27,7 @@ class Grid:
     values: np.ndarray  # NaN where a cell is empty or text
     is_text: np.ndarray
     lines: list[int]
+    separator: str
 
     def numbers(self, columns: Any) -> np.ndarray:
         """Some columns, none of which may hold text."""
@@ -49,13 +50,16 @@ def _number(cell: str) -> float | None:
     return math.nan if cell.casefold() in _MISSING else None
 
 
-def _split(text: str) -> list[tuple[int, list[str]]]:
+def _separator(text: str) -> str:
     lines = [line for line in text[:200_000].splitlines()[:200] if re.search(r"\d", line)]
     usual = (s for s in "\t;|" if 2 * sum(line.count(s) >= 1 for line in lines) > len(lines))
     spaced = 2 * sum(bool(re.search(r"\d +[-+.\d]", line)) and ", " not in line for line in lines) > len(
         lines
     )
-    separator = next(usual, " " if spaced else ",")
+    return next(usual, " " if spaced else ",")
+
+
+def _split(text: str, separator: str) -> list[tuple[int, list[str]]]:
     if separator == " ":
         return [(number, line.split()) for number, line in enumerate(text.splitlines(), 1)]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -65,9 +69,8 @@ def _split(text: str) -> list[tuple[int, list[str]]]:
 def read_grid(file: Path, least: int) -> Grid:
     """The table in a text file. A row of data has at least `least` numbers, or is a gap in such rows."""
     try:
-        rows = [
-            (line, cells) for line, cells in _split(read_text(file)) if any(cells) and cells[0][:1] != "#"
-        ]
+        separator = _separator(text := read_text(file))
+        rows = [row for row in _split(text, separator) if any(row[1]) and row[1][0][:1] != "#"]
     except OSError as error:
         raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
     except (DataError, csv.Error) as error:
@@ -78,6 +81,8 @@ def read_grid(file: Path, least: int) -> Grid:
         raise InputError("the file holds no rows of numbers" if rows else "the file is empty")
     width = Counter(len(parsed[n]) for n in full).most_common(1)[0][0]
     first = next(n for n in full if len(parsed[n]) >= width)
+    while first and len(parsed[first - 1]) == width and None not in parsed[first - 1]:
+        first -= 1
     # Further text is a repeated header or a note. A row of gaps has at most a name.
     gaps = [n for n, values in enumerate(parsed) if values.count(None) <= 1 < len(values)]
     kept = sorted(n for n in {*full, *gaps} if n >= first)
@@ -88,9 +93,8 @@ def read_grid(file: Path, least: int) -> Grid:
     values = np.array([(parsed[n] + [math.nan] * width)[:width] for n in kept], object)
     is_text = np.equal(values, np.array(None))
     header = [cells for _, cells in rows[:first]]
-    return Grid(
-        header, cells, np.where(is_text, math.nan, values).astype(float), is_text, [rows[n][0] for n in kept]
-    )
+    numbers = np.where(is_text, math.nan, values).astype(float)
+    return Grid(header, cells, numbers, is_text, [rows[n][0] for n in kept], separator)
 
 
 def read_array(source: Any) -> np.ndarray:

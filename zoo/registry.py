@@ -30,6 +30,7 @@ MODELS = {
     "face-hybrid": Entry("zoo.face.hybrid:FaceHybrid"),
     "gait-embed": Entry("zoo.gait.embed:GaitEmbed"),
     "gait-ols": Entry("zoo.gait.ols:GaitOls"),
+    "expression-kasm": Entry("zoo.expression.model:ExpressionKasm"),
 }
 
 

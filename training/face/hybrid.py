@@ -10,8 +10,9 @@ from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
 from zoo.face.hybrid import FaceHybrid, HybridSettings
 from zoo.face.hybrid_training import features_of, train_convnets
 from zoo.face.networks import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network
-from zoo.face.scoring import balanced_threshold, draw_roc, pair_figures
+from zoo.face.scoring import draw_roc, pair_figures
 from zoo.face.tops import Top, build_top, fit_top, top_scores
+from zoo.figures import balanced_threshold
 from zoo.learning.loop import Schedule, best_epoch
 from zoo.manifest import Manifest, Measurement
 from zoo.weights import round_kernels

@@ -8,9 +8,9 @@ import numpy as np
 
 from zoo.examples import Example, fingerprints, pack_seen
 from zoo.face.pairs import Pairs, face_photos, labelled_pairs
-from zoo.face.scoring import balanced_threshold, pair_figures, right_at
+from zoo.face.scoring import pair_figures, right_at
 from zoo.face.verifier import MIN_FACE, Verifier
-from zoo.figures import share
+from zoo.figures import balanced_threshold, share
 from zoo.folder import SEEN
 from zoo.gallery.people import person_numbers
 from zoo.learning.loop import Schedule

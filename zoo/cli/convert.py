@@ -25,7 +25,7 @@ def convert(
         for path in map(Path, paths)
         for file in (path.is_dir() and list(find_files(path, is_image_file))) or [path]
     ]
-    names, failed = OutputNames(out, paths), False
+    names, failed = OutputNames(out, paths, []), False
     for source in track(sources, "Converting"):
         try:
             png = encode_png(decode_pixels(read_file(source)))

@@ -65,6 +65,12 @@ def finetune(
     ] = None,
     pairing: Annotated[str | None, typer.Option(help="face-hybrid: lateral, layered or stack.")] = None,
     top: Annotated[str | None, typer.Option(help="face-hybrid: mlp, svm, bayes or convnet.")] = None,
+    kernel: Annotated[
+        str | None, typer.Option(help="expression-kasm: gaussian, or linear for the linear ASM.")
+    ] = None,
+    width: Annotated[
+        float | None, typer.Option(help="expression-kasm: the paper form's kernel width.")
+    ] = None,
 ) -> None:
     """Train a model on your data. After a kill, the same command goes on where it stopped."""
     require_free(out)
@@ -79,6 +85,8 @@ def finetune(
         backbone=backbone,
         pairing=pairing,
         top=top,
+        kernel=kernel,
+        width=width,
     )
     tuned.save(out)
     if tuned.manifest.measurements:

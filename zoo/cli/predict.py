@@ -33,16 +33,23 @@ def predict(
     name: ServedNameOption = None,
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Shapes: only fill in missing points.")] = False,
+    add: Annotated[
+        str | None, typer.Option(metavar="EXPRESSION", help="Shapes: add this expression.")
+    ] = None,
+    neutral: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Shapes: the paper's form, given the person's neutral.")
+    ] = None,
 ) -> None:
     """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
     from zoo.progress import track
 
-    loaded = load(model, sensitivity=sensitivity, vote=vote)
+    loaded = load(model, sensitivity=sensitivity, vote=vote, repair=repair or None, add=add, neutral=neutral)
     if out and not loaded.output_ending(paths[0]):
         raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
     sources = loaded.expand(paths)
-    plots = OutputNames(plot, paths) if plot else None
-    files = OutputNames(out, paths) if out else None
+    plots = OutputNames(plot, paths, sources) if plot else None
+    files = OutputNames(out, paths, sources) if out else None
     results = loaded.stream(sources, server, name)
     failed = False
     # On a terminal, the answers themselves show the progress.
@@ -58,6 +65,6 @@ def predict(
             if plots:
                 loaded.plot(result.input, result, plots.next(result.input, ".plot.png"))
         except InputError as error:
-            warn(f"Error: {result.input} cannot be drawn: {error}.")
+            warn(f"Error: {result.input} cannot be written or drawn: {error}.")
             failed = True
     raise typer.Exit(int(failed))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.figures import auc, bootstrap, share
+from zoo.figures import auc, balanced_threshold, bootstrap, share
 from zoo.manifest import Figure
 
 
@@ -16,17 +16,6 @@ def worst_if_missing(same: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def right_at(same: np.ndarray, scores: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
     """Which pairs a threshold calls correctly."""
     return (worst_if_missing(same, scores) >= threshold) == same
-
-
-def balanced_threshold(same: np.ndarray, scores: np.ndarray) -> float:
-    """The threshold that calls the most of these pairs correctly; of equally good ones, the middle one."""
-    known = np.flatnonzero(~np.isnan(scores))
-    order = known[np.argsort(scores[known])]
-    gains = np.cumsum(np.where(same[order], -1, 1))[:-1]
-    if not len(gains):
-        return 0.0
-    best = np.flatnonzero(gains == gains.max())
-    return float(scores[order[best[len(best) // 2] :][:2]].mean())
 
 
 def right_over_folds(same: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> np.ndarray:

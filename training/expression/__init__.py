@@ -1,0 +1,1 @@
+"""Train and measure `expression-kasm`: `python -m training.expression`."""

@@ -1,0 +1,105 @@
+"""The shape model as a Keras model: from a flat, aligned shape to its expression's displacement."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from pydantic import BaseModel
+
+from zoo.ops.kernels import Kernel
+
+NEUTRAL, OTHER = "neutral", "other"
+
+
+class Settings(BaseModel):
+    """An expression model's `settings`. Lengths are in sizes: a shape's root mean square radius."""
+
+    points: int = 6706
+    dimensions: int = 3
+    landmarks: list[int] = []  # a sparse form that it also takes
+    full_points: int = 0  # of a larger mesh that starts with the model's points
+    kernel: Kernel = Kernel(kind="rbf")
+    paper_kernel: Kernel = Kernel(kind="rbf")
+    noise: float = 0.01  # of a coordinate, around the shapes that the axes span
+    farthest: float = 0.3  # from the mean, of a shape in correspondence
+    least_expression: float = 0.0  # a shorter displacement is a neutral face's
+    least_likeness: float = -1.0  # the cosine with a named expression, under which it is "other"
+    usual_threshold: float = 0.0
+
+
+def part_shapes(width: int, axes: int, kept: int, components: int, labels: int) -> dict[str, tuple[int, ...]]:
+    """The arrays for this many coordinates, linear axes, training points, components and labels."""
+    return {
+        "mean": (width,),
+        "steadiness": (width,),  # the weights of the alignment: high where expressions move little
+        "axes": (width, axes),
+        "spread": (axes,),  # the training shapes' deviation along each axis
+        "whitening": (axes,),
+        "points": (kept, axes),
+        "duals": (kept, components),
+        "offset": (components,),
+        "eigenvalues": (components,),
+        "pre_image": (components, axes),
+        "shift": (axes,),
+        "metric": (axes, axes),  # discounts the errors that neutralising makes
+        "expressions": (labels, axes),  # each label's mean displacement
+        "paper_duals": (kept, labels),  # each label's own first kernel component
+        "paper_offset": (labels,),
+        "paper_modes": (labels, axes),
+    }
+
+
+class ShapeModel(keras.layers.Layer):
+    """A linear reduction, kernel PCA, and a pre-image that gives the displacement in place of the shape."""
+
+    def __init__(self, kernel: Kernel, shapes: Mapping[str, tuple[int, ...]], **options: Any) -> None:
+        super().__init__(**options)
+        self.kernel_function = kernel
+        self.parts = {
+            name: self.add_weight(
+                shape=shape, initializer="zeros", trainable=name in ("pre_image", "shift"), name=name
+            )
+            for name, shape in shapes.items()
+        }
+
+    def __getitem__(self, name: str) -> tf.Variable:
+        return self.parts[name].value
+
+    def reduce(self, shapes: tf.Tensor) -> tf.Tensor:
+        """Flat, aligned shapes' coordinates along the axes."""
+        return (shapes - self["mean"]) @ self["axes"]
+
+    def expand(self, reduced: tf.Tensor) -> tf.Tensor:
+        """The flat offsets that these coordinates stand for."""
+        return tf.matmul(reduced, self["axes"], transpose_b=True)
+
+    def components(self, reduced: tf.Tensor) -> tf.Tensor:
+        """The kernel principal components."""
+        gram = self.kernel_function(reduced * self["whitening"], self["points"] * self["whitening"])
+        return gram @ self["duals"] + self["offset"]
+
+    def displacement(self, reduced: tf.Tensor) -> tf.Tensor:
+        """How far the expression has moved each shape, along the axes."""
+        return self.components(reduced) @ self["pre_image"] + self["shift"]
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape
+
+    def call(self, shapes: tf.Tensor) -> tf.Tensor:
+        return self.expand(self.displacement(self.reduce(shapes)))
+
+
+def shape_network(kernel: Kernel, shapes: Mapping[str, tuple[int, ...]]) -> keras.Model:
+    """The network, untrained."""
+    flat = keras.Input(shapes["mean"], name="shape")
+    return keras.Model(flat, ShapeModel(kernel, shapes, name="model")(flat), name="expression_kasm")
+
+
+def filled_network(kernel: Kernel, parts: Mapping[str, Any]) -> keras.Model:
+    """The network that holds these arrays."""
+    network = shape_network(kernel, {name: np.shape(parts[name]) for name in part_shapes(0, 0, 0, 0, 0)})
+    for name, weight in network.get_layer("model").parts.items():
+        weight.assign(np.asarray(parts[name], np.float32))
+    return network
