@@ -51,7 +51,10 @@ def test_build_gives_a_keras_model(name):
 
 @every_model
 def test_known_answer(name):
-    got = answer(loaded(name).predict([sample(name)])[0])
+    model = loaded(name)
+    got = answer(model.predict([sample(name)])[0])
+    ((row, _),) = model.ask("serving_default", [sample(name)])
+    got |= {f"{key} {n}": row[key].flat[n] for key in ("template", "points") if key in row for n in range(3)}
     assert {key: got[key] for key in KNOWN[name]} == pytest.approx(KNOWN[name], rel=0.01, abs=0.005)
 
 

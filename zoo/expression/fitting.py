@@ -63,7 +63,9 @@ def common_frame(data: Labelled) -> tuple[np.ndarray, np.ndarray]:
         rested = _aligned(neutrals, mean, weights)
         motion = np.mean((_aligned(shapes, mean, weights) - rested) ** 2, axis=0).sum(axis=1)
         mean, weights = rested.mean(axis=0), 1 / (motion + motion.mean() + 1e-9)
-    return mean, weights / weights.mean()
+    usual = np.mean(neutrals - neutrals.mean(axis=1, keepdims=True), axis=0)  # the data's usual pose
+    usual /= np.sqrt(usual.var(axis=0).sum())
+    return _aligned(mean[None], usual.astype(np.float32), np.ones_like(weights))[0], weights / weights.mean()
 
 
 def _basis(reduced: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, KernelPca]:

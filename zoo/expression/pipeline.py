@@ -76,17 +76,18 @@ class Shapes:
 
     def read(self, points: tf.Tensor) -> Reading:
         """One shape. A point is missing if not finite, or one of several at the origin."""
-        count, landmarks = self.settings.points, tf.constant(self.settings.landmarks, tf.int32)
+        count, points = self.settings.points, tf.reshape(points, [-1, self.settings.dimensions])
         sizes = tf.reduce_sum(tf.abs(points), 1, keepdims=True)
         present = (sizes < 1e15) & ((sizes > 0) | (tf.math.count_nonzero(sizes == 0) < 2))
         marked = tf.where(present, tf.concat([points, tf.ones_like(sizes)], 1), 0.0)
-        spread = (count, self.settings.dimensions + 1)
-        marked = tf.cond(
-            self._is_landmarks(points),
-            lambda: tf.scatter_nd(landmarks[:, None], marked, spread),
-            lambda: marked[:count],
+        # Gathers, not branches: Grappler would take one branch's shapes for the input's.
+        places = np.full(count, len(self.settings.landmarks), np.int32)
+        places[self.settings.landmarks] = np.arange(len(self.settings.landmarks))
+        rows = tf.where(self._is_landmarks(points), places, tf.range(count))
+        marked = tf.reshape(
+            tf.gather(tf.pad(marked, [[0, 1], [0, 0]]), rows), [1, count, self.settings.dimensions + 1]
         )
-        whole, known = tf.split(tf.ensure_shape(marked, spread)[None], [self.settings.dimensions, 1], 2)
+        whole, known = tf.split(marked, [self.settings.dimensions, 1], 2)
         missing = tf.math.count_nonzero(~present, dtype=tf.int32)
         too_few = (2 * missing > tf.shape(points)[0]) | (tf.reduce_sum(known) < 4)
         whole, stray = tf.cond(
@@ -117,11 +118,10 @@ class Shapes:
 
     def _like(self, points: tf.Tensor, values: tf.Tensor, rest: tf.Tensor) -> tf.Tensor:
         """A value for each of the input's points: the model's `values`, and past them those of `rest`."""
-        return tf.cond(
-            self._is_landmarks(points),
-            lambda: tf.gather(values, tf.constant(self.settings.landmarks, tf.int32)),
-            lambda: tf.concat([values, rest[self.settings.points :]], 0),
-        )
+        rows = tf.range(tf.shape(points)[0])
+        landmarks = tf.gather([*self.settings.landmarks, 0], tf.minimum(rows, len(self.settings.landmarks)))
+        joined = tf.concat([values, rest[self.settings.points :]], 0)
+        return tf.gather(joined, tf.where(self._is_landmarks(points), landmarks, rows))
 
     def moved(self, reading: Reading, reduced: tf.Tensor) -> tf.Tensor:
         """The input displaced by (1, axes). A full mesh's other points follow the face points near them."""

@@ -35,7 +35,11 @@ def draw_change(given: np.ndarray, made: np.ndarray, mean: np.ndarray, title: st
     figure = Figure((12, 4.8), layout="constrained")
     *panels, last = figure.subplots(1, 3, sharex=True, sharey=True)
     if dense:
-        triangles = Triangulation(*mean.T[:2]).triangles
+        # Seen from inside the head, little of a face hides another part.
+        rays = mean + np.array([0, 0, 1.0])
+        triangles = Triangulation(
+            *(rays / (np.linalg.norm(rays, axis=1) + rays[:, 2])[:, None]).T[:2]
+        ).triangles
         sides = np.linalg.norm(mean[triangles] - np.roll(mean[triangles], 1, axis=1), axis=2).max(axis=1)
         triangles = triangles[sides < 6 * np.median(sides)]
     for axes, points in zip(panels, shapes, strict=True):

@@ -92,7 +92,7 @@ class _Converter:
             x = self.padded(x, at, window)
         if 1 < groups == len(kernel) == self.shape(x)[1]:
             return self.add("DepthwiseConv2D", x, weights=[kernel.transpose(2, 3, 0, 1), *biases], **options)
-        _require(groups == 1, "a plain or a depthwise convolution")
+        options["groups"] = groups
         return self.add(
             "Conv2D", x, weights=[kernel.transpose(2, 3, 1, 0), *biases], filters=len(kernel), **options
         )

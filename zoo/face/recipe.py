@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import KerasTensor, layers
 from pydantic import BaseModel, Field, ValidationError
 
@@ -63,6 +64,16 @@ _OPTIONS = [
 ]
 
 
+class GroupedConv2D(layers.Conv2D):
+    """A grouped convolution. Keras would hand it to XLA, which TensorFlow Serving lacks."""
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        # One plain convolution with zeros between the groups, since the CPU has no gradient for groups.
+        mask = np.kron(np.eye(self.groups), np.ones((kernel.shape[2], self.filters // self.groups)))
+        whole = tf.tile(kernel, [1, 1, self.groups, 1]) * tf.constant(mask, inputs.dtype)
+        return tf.nn.conv2d(inputs, whole, self.strides, self.padding.upper(), dilations=self.dilation_rate)
+
+
 class Step(BaseModel):
     """A layer, and the numbers of its inputs: 0 is the face, and n the output of the nth step."""
 
@@ -74,7 +85,8 @@ class Step(BaseModel):
     def apply(self, tensors: list[KerasTensor]) -> tuple[keras.Layer, KerasTensor]:
         """The layer, and its output on the tensors so far."""
         options = {key: self.options[key] for key in _OPTIONS if key in self.options}
-        layer = getattr(layers, self.kind)(name=self.name or f"step{len(tensors)}", **options)
+        kind = GroupedConv2D if options.get("groups", 1) != 1 else getattr(layers, self.kind)
+        layer = kind(name=self.name or f"step{len(tensors)}", **options)
         inputs = [tensors[number] for number in self.inputs]
         return layer, layer(inputs if len(inputs) > 1 else inputs[0])
 
