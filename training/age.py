@@ -4,7 +4,7 @@
 
 DATA/utkface holds UTKFace's "Aligned&Cropped Faces" (https://susanqq.github.io/UTKFace/).
 If DATA/lfw holds LFW (https://vis-www.cs.umass.edu/lfw/), the detector and the effect of framing
-are measured on it. The run takes about 55 minutes on two cores.
+are measured on it. The run takes about 50 minutes on two cores.
 """
 
 from collections.abc import Callable, Sequence

@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from training import paper_tables
 from zoo import registry
 from zoo.card import render_card
 from zoo.folder import CARD, SEEN, WEIGHTS, read_folder, read_manifest, write_folder
@@ -32,17 +33,15 @@ def install(source: Path) -> None:
 
 
 def cards() -> dict[Path, str]:
-    """What each card file should hold."""
-    return {
+    """What each generated page should hold."""
+    return {MODEL_CARDS.with_name("docs") / "paper-tables.md": paper_tables.render()} | {
         file: render_card(read_manifest(registry.locate(name)))
         for name in registry.MODELS
-        if registry.locate(name).exists()
         for file in (MODEL_CARDS / f"{name}.md", registry.locate(name) / CARD)
     }
 
 
 if __name__ == "__main__":
-    MODEL_CARDS.mkdir(exist_ok=True)
     for folder in sys.argv[1:]:
         install(Path(folder))
     for path, text in cards().items():

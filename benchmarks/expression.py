@@ -1,0 +1,44 @@
+"""Fitting the shape model beside scikit-learn's kernel PCA, and neutralising one mesh."""
+
+import multiprocessing
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from sklearn.decomposition import KernelPCA
+
+import zoo
+from benchmarks.timing import Row, beside, medians
+from training.expression.faces import FaceKit
+from zoo.expression.fitting import COMPONENTS, Recipe, Reduction
+
+
+def _peak_gigabytes() -> float:
+    """Linux keeps `ru_maxrss` across exec, so it would be the parent's."""
+    line = next(
+        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+    )
+    return int(line.split()[1]) * 1024 / 1e9
+
+
+def _fit(folder: Path) -> tuple[float, float, float, float]:
+    data = FaceKit.read(folder).people(50, 0, complete=True)[0]
+    (ours,) = medians(lambda: Reduction.of(data).blind(Recipe(0.5, 4, 1e-4)), repeats=2)
+    (searching,) = medians(lambda: Reduction.of(data).fit(), repeats=1)
+    peak, flat = _peak_gigabytes(), data.shapes.reshape(len(data.shapes), -1)
+    (theirs,) = medians(
+        lambda: KernelPCA(COMPONENTS, kernel="rbf", fit_inverse_transform=True).fit(flat), repeats=2
+    )
+    return ours, searching, theirs, peak
+
+
+def run(arguments: Namespace) -> Iterator[Row]:
+    """Our fit includes the alignment. It runs in a process of its own, whose peak memory is given."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        ours, searching, theirs, peak = pool.apply(_fit, [arguments.data / "shapes/ict-facekit/FaceXModel"])
+    yield beside(f"fit 1,350 meshes, in {peak:.1f} GB", ours, "KernelPCA with its inverse", theirs)
+    yield "the same, with the search for settings", f"{searching:,.1f} ms", "", ""
+    model = zoo.load("expression-kasm")
+    shape = model.sample()[1]
+    (time,) = medians(lambda: model.predict(shape), repeats=100)
+    yield "neutralise an array of 6,706 points", f"{time:.1f} ms", "", ""

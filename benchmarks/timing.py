@@ -1,0 +1,24 @@
+"""Timing, and the rows of the table of results."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+Row = tuple[str, str, str, str]  # what, ours, the peer, how they compare
+
+
+def medians(*jobs: Callable[[], object], repeats: int = 15) -> list[float]:
+    """Each job's median time in milliseconds. They take turns, after one run each to warm up."""
+    times = np.zeros((repeats + 1, len(jobs)))
+    for place in np.ndindex(times.shape):
+        start = time.perf_counter()
+        jobs[place[1]]()
+        times[place] = time.perf_counter() - start
+    return (1000 * np.median(times[1:], axis=0)).tolist()
+
+
+def beside(what: str, ours: float, peer: str, theirs: float) -> Row:
+    """A row for two times in milliseconds."""
+    ratio = f"{theirs / ours:.1f} times as fast" if ours < theirs else f"{ours / theirs:.2f} times as long"
+    return what, f"{ours:,.1f} ms", f"{peer}: {theirs:,.1f} ms", ratio
