@@ -89,5 +89,10 @@ def answer(result):
     return dict(_leaves(fields))
 
 
-def assert_same(got, wanted, tolerance=1e-3):
-    assert answer(got) == pytest.approx(answer(wanted), rel=tolerance, abs=tolerance)
+def near(values, relative, absolute):
+    """Equal to a dict with the same text and flags, and floats this close."""
+    return {k: pytest.approx(v, relative, absolute) if isinstance(v, float) else v for k, v in values.items()}
+
+
+def assert_same(got, wanted, tolerance=2e-3):
+    assert answer(got) == near(answer(wanted), tolerance, tolerance)

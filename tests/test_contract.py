@@ -13,7 +13,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import zoo
 from tests import tiny
-from tests.support import answer, assert_same, loaded, write
+from tests.support import answer, assert_same, loaded, near, write
 from training.ship import cards
 from zoo import registry
 from zoo.batching import collate
@@ -55,7 +55,7 @@ def test_known_answer(name):
     got = answer(model.predict([sample(name)])[0])
     ((row, _),) = model.ask("serving_default", [sample(name)])
     got |= {f"{key} {n}": row[key].flat[n] for key in ("template", "points") if key in row for n in range(3)}
-    assert {key: got[key] for key in KNOWN[name]} == pytest.approx(KNOWN[name], rel=0.01, abs=0.005)
+    assert {key: got[key] for key in KNOWN[name]} == near(KNOWN[name], 0.01, 0.005)
 
 
 @every_model

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from zoo.learning.loop import Schedule, best_epoch, fit
+from zoo.learning.speed import sped_up
 
 INPUTS = np.random.default_rng(0).normal(size=(64, 3)).astype(np.float32)
 
@@ -42,3 +43,14 @@ def test_it_stops_early_and_keeps_the_start_if_nothing_beats_it(tmp_path):
     )
     assert (len(history), best_epoch(history)) == (3, 0)
     np.testing.assert_array_equal(model.get_weights()[0], start)
+
+
+def test_the_quick_batch_norm_is_keras_own():
+    maps = np.random.default_rng(0).normal(3, 2, (16, 8, 8, 4)).astype(np.float32)
+    plain, quick = (
+        keras.Model(x := keras.Input((8, 8, 4)), keras.layers.BatchNormalization(momentum=0.5)(x))
+        for _ in "ab"
+    )
+    with sped_up(quick):
+        np.testing.assert_allclose(quick(maps, training=True), plain(maps, training=True), atol=1e-4)
+    np.testing.assert_allclose(quick(maps), plain(maps), atol=5e-3)

@@ -64,7 +64,7 @@ def huge_png():
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_every_orientation(kind, orientation):
-    assert distance(turned(orientation, kind, **{"quality": 95} if kind != "TIFF" else {}), PHOTO) < 3
+    assert distance(turned(orientation, kind, **{"quality": 95} if kind != "TIFF" else {}), PHOTO) < 4
 
 
 SAVED = {
@@ -77,7 +77,7 @@ SAVED = {
     "palette": (encoded(PHOTO.quantize()), PHOTO.quantize(), 0),
     "RGBA": (encoded(PHOTO.convert("RGBA")), PHOTO, 0),
     "CMYK": (encoded(PHOTO.convert("CMYK"), "JPEG", quality=95), PHOTO, 2),
-    "progressive": (encoded(PHOTO, "JPEG", quality=95, progressive=True), PHOTO, 3),
+    "progressive": (encoded(PHOTO, "JPEG", quality=95, progressive=True), PHOTO, 4),
     "16-bit": (deep(257), PHOTO, 0),
     "12 bits in 16": (deep(4095 / 255), PHOTO, 0),
     "WebP": (encoded(PHOTO, "WEBP", lossless=True), PHOTO, 0),

@@ -21,7 +21,7 @@ from zoo.manifest import Figure, Manifest, Measurement
 from zoo.vision.checkpoints import RESNET18
 from zoo.weights import round_kernels
 
-SCHEDULE = Schedule(epochs=24, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
+SCHEDULE = Schedule(epochs=20, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
 PHOTOS_A_PERSON = 3  # enrolled, in the test of galleries
 
 DRAFT = Manifest(

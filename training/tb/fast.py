@@ -29,7 +29,7 @@ from zoo.weights import round_kernels
 log = logging.getLogger("zoo.training")
 
 FOLDS = 3
-SCHEDULE = Schedule(epochs=14, learning_rate=3e-4, batch_size=16, weight_decay=0.1, keep_last=True)
+SCHEDULE = Schedule(epochs=12, learning_rate=3e-4, batch_size=16, weight_decay=0.1, keep_last=True)
 VIEWS: list[tuple[Region, Contrast]] = [
     ("cropped", "standard"),
     ("cropped", "equalised"),

@@ -2,8 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo.learning.speed import sped_up
 from zoo.progress import track
 from zoo.storage import staged
 
@@ -34,24 +34,6 @@ class Schedule:
     seed: int = 0
     keep_last: bool = False  # keep the last epoch, for validation sets too small to choose one
     constant_rate: bool = False
-
-
-def _has_fast_bfloat16() -> bool:
-    cpu = Path("/proc/cpuinfo")
-    return not tf.config.list_physical_devices("GPU") and cpu.exists() and "_bf16" in cpu.read_text()
-
-
-@contextmanager
-def _fast_precision(network: keras.Model) -> Iterator[None]:
-    """Compute in bfloat16 where the CPU is faster with it. Weights and the last layer stay float32."""
-    changed = network.layers[1:-1] if _has_fast_bfloat16() else []
-    for layer in changed:
-        layer.dtype_policy = "mixed_bfloat16"
-    try:
-        yield
-    finally:
-        for layer in changed:
-            layer.dtype_policy = "float32"
 
 
 def best_epoch(history: History) -> int:
@@ -105,7 +87,7 @@ def fit(
 
     @tf.function(autograph=False)
     def step(inputs: Any, targets: Any) -> tf.Tensor:
-        with _fast_precision(network), tf.GradientTape() as tape:
+        with sped_up(network), tf.GradientTape() as tape:
             outputs = network(tf.cast(inputs, tf.float32), training=True)
             value = tf.reduce_mean(loss(targets, tf.cast(outputs, tf.float32)))
         optimizer.apply(tape.gradient(value, trained), trained)

@@ -7,7 +7,7 @@ from zoo.vision.backbones import conv_bn, resnet18, vgg16
 from zoo.vision.inception import inception_v3
 
 OVERVIEW = 160  # the side of the whole film, for the segmenter and the film check
-FAST_SIDE = 256
+FAST_SIDE = 224
 ENSEMBLE_SIDE = 300
 MEMBERS = ("inception_v3", "vgg16", "custom")
 FILM_KINDS = ("upright", "negative", "turned", "other")
