@@ -108,6 +108,8 @@ def update_folder(
         old = read_manifest(folder)
         if not old.enrolment or not expected or old.identity.checksum != expected.checksum:
             raise ModelError(f"{folder} is not the gallery that this one came from, or has changed since.")
+        if any(manifest.files.get(name, digest) != digest for name, digest in old.files.items()):
+            raise ModelError(f"The weights are no longer those in {folder}. Save to a new folder.")
         new = {name: content for name, content in files.items() if name not in old.files}
         for name, content in {**new, **_documents(manifest)}.items():
             with staged(folder / name) as stage:

@@ -62,6 +62,7 @@ def finetune(parent: M, data: StrPath, request: Request) -> M:
     notes = tuned.learn([example.path for example in training], person_numbers(training), request)
     measurements: list[Measurement] = []
     if lack:
+        tuned.revise(personal=True)  # statistics of a few people are close to their templates
         notes += ["The parent's threshold is kept.", not_measured(parent.name, lack)]
     else:
         notes.append(set_usual_threshold(tuned, trial_among(tuned, validation)))
