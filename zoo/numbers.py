@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ class Grid:
     """The rows that hold numbers, and the rows of text above them."""
 
     header: list[list[str]]
-    cells: list[list[str]]
+    cells: np.ndarray  # of str
     values: np.ndarray  # NaN where a cell is empty or text
     is_text: np.ndarray
     lines: list[int]
@@ -59,11 +58,11 @@ def _separator(text: str) -> str:
     return next(usual, " " if spaced else ",")
 
 
-def _split(text: str, separator: str) -> list[tuple[int, list[str]]]:
+def _split(text: str, separator: str) -> list[tuple[int, tuple[str, ...]]]:
     if separator == " ":
-        return [(number, line.split()) for number, line in enumerate(text.splitlines(), 1)]
+        return [(number, tuple(line.split())) for number, line in enumerate(text.splitlines(), 1)]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return [(reader.line_num, tuple(map(str.strip, cells))) for cells in reader]
 
 
 def read_grid(file: Path, least: int) -> Grid:
@@ -75,26 +74,33 @@ def read_grid(file: Path, least: int) -> Grid:
         raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
     except (DataError, csv.Error) as error:
         raise InputError(f"the file is not a text table of at most {MAX_TABLE_BYTES // 10**6} MB") from error
-    parsed = [[_number(cell) for cell in cells] for _, cells in rows]
-    full = [n for n, values in enumerate(parsed) if sum(v is not None and v == v for v in values) >= least]
-    if not full:
-        raise InputError("the file holds no rows of numbers" if rows else "the file is empty")
-    width = Counter(len(parsed[n]) for n in full).most_common(1)[0][0]
-    first = next(n for n in full if len(parsed[n]) >= width)
-    while first and len(parsed[first - 1]) == width and None not in parsed[first - 1]:
+    if not rows:
+        raise InputError("the file is empty")
+    sizes, flat = np.array([len(cells) for _, cells in rows]), [cell for _, cells in rows for cell in cells]
+    starts, meanings = np.cumsum(sizes) - sizes, {cell: _number(cell) for cell in set(flat)}
+    parsed = [*map(meanings.get, flat), math.nan]  # the last pads short rows
+    values, is_text = np.array(parsed, float), np.array([value is None for value in parsed])
+    numbers, texts = (
+        np.add.reduceat(flags[:-1].astype(int), starts) for flags in (values == values, is_text)
+    )
+    if not (full := numbers >= least).any():
+        raise InputError("the file holds no rows of numbers")
+    width = np.bincount(sizes[full]).argmax()
+    first = np.argmax(full & (sizes >= width))
+    while first and sizes[first - 1] == width and not texts[first - 1]:
         first -= 1
     # Further text is a repeated header or a note. A row of gaps has at most a name.
-    gaps = [n for n, values in enumerate(parsed) if values.count(None) <= 1 < len(values)]
-    kept = sorted(n for n in {*full, *gaps} if n >= first)
-    for n in kept:
-        if any(rows[n][1][width:]):
-            raise InputError(f"line {rows[n][0]} has more cells than the other rows")
-    cells = [(rows[n][1] + [""] * width)[:width] for n in kept]
-    values = np.array([(parsed[n] + [math.nan] * width)[:width] for n in kept], object)
-    is_text = np.equal(values, np.array(None))
-    header = [cells for _, cells in rows[:first]]
-    numbers = np.where(is_text, math.nan, values).astype(float)
-    return Grid(header, cells, numbers, is_text, [rows[n][0] for n in kept], separator)
+    kept = np.flatnonzero((full | ((texts <= 1) & (sizes > 1))) & (np.arange(len(rows)) >= first))
+    if len(kept) * width > 4 * len(flat):
+        raise InputError("the rows differ in their number of cells")
+    for row in kept[sizes[kept] > width]:
+        if any(rows[row][1][width:]):
+            raise InputError(f"line {rows[row][0]} has more cells than the other rows")
+    places = np.where(np.arange(width) < sizes[kept, None], starts[kept, None] + np.arange(width), -1)
+    header, lines = [list(cells) for _, cells in rows[:first]], [rows[row][0] for row in kept.tolist()]
+    return Grid(
+        header, np.array([*flat, ""], object)[places], values[places], is_text[places], lines, separator
+    )
 
 
 def read_array(source: Any) -> np.ndarray:

@@ -30,7 +30,8 @@ log = logging.getLogger("zoo.training")
 
 FOLDS = 3
 SCHEDULE = Schedule(epochs=12, learning_rate=3e-4, batch_size=16, weight_decay=0.1, keep_last=True)
-VIEWS: list[tuple[Region, Contrast]] = [
+View = tuple[Region, Contrast]
+VIEWS: list[View] = [
     ("cropped", "standard"),
     ("cropped", "equalised"),
     ("cropped", "local"),
@@ -109,24 +110,32 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
         view: probe(study, views, folds, f"frozen: {view[0]}, {view[1]} contrast")
         for view, views in candidates.items()
     }
-    region, contrast = max(probes, key=lambda view: probes[view].value)
-    views = candidates[region, contrast]
 
     @cache
-    def fitted(name: str, recipe: str) -> tuple[keras.Model, History]:
-        return fit(study, segmenter, views, by_name[name], recipe, f"{region}-{contrast}")
+    def fitted(name: str, view: View, recipe: str) -> tuple[keras.Model, History]:
+        return fit(study, segmenter, candidates[view], by_name[name], recipe, "-".join(view))
 
-    def score(fold: Fold, rows: np.ndarray, recipe: str) -> np.ndarray:
-        return expit(predict_logits(fitted(fold.name, recipe)[0], views.films, rows))
+    def score(fold: Fold, rows: np.ndarray, view: View, recipe: str) -> np.ndarray:
+        return expit(predict_logits(fitted(fold.name, view, recipe)[0], candidates[view].films, rows))
 
-    tried = {}
-    for name in list(RECIPES)[1:2] if study.quick else RECIPES:
-        scores = [score(fold, views.rows(fold)[1], name)[:, 0] for fold in folds]
-        tried[name] = _validation_auc(study, views, folds, scores, f"fine-tuned: {name}")
-    recipe = max(tried, key=lambda name: tried[name].value)
+    tried: dict[tuple[View, str], Figure] = {}
+
+    def best_after(view: View, recipe: str) -> tuple[View, str]:
+        views, name = candidates[view], f"fine-tuned: {view[0]}, {view[1]} contrast, {recipe}"
+        scores = [score(fold, views.rows(fold)[1], view, recipe)[:, 0] for fold in folds]
+        tried[view, recipe] = _validation_auc(study, views, folds, scores, name)
+        return max(tried, key=lambda variant: tried[variant].value)
+
+    plain, taught = RECIPES
+    for finalist in sorted(probes, key=lambda view: -probes[view].value)[:2]:
+        view, _ = best_after(finalist, plain)
+    view, recipe = best_after(view, taught)
+    (region, contrast), views = view, candidates[view]
 
     settings = Settings(region=region, contrast=contrast)
-    trial = Trial(study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, recipe))
+    trial = Trial(
+        study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, view, recipe)
+    )
     variants = Measurement(
         title="Variants, on validation films",
         method="The view was chosen with frozen features, then the recipe on "
@@ -135,7 +144,7 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
         "which may flatter the figures a little.",
         figures=[*probes.values(), *tried.values()],
     )
-    network, history = fitted(study.shipped.name, recipe)
+    network, history = fitted(study.shipped.name, view, recipe)
     caveat = "Its view and recipe are those chosen on both sites' validation films."
     return trial.shipped(
         segmenter,

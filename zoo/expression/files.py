@@ -150,7 +150,7 @@ def _table(file: Path) -> ShapeFile:
         columns = np.flatnonzero(~counts & ~np.isnan(grid.values).all(axis=0)).tolist()
 
     def render(new: np.ndarray) -> bytes:
-        cells, text = np.array(grid.cells, object), io.StringIO()
+        cells, text = grid.cells.copy(), io.StringIO()
         comma = any("," in cell for cell in cells[:, columns].flat)
         cells[:, columns] = np.char.replace(np.char.mod("%.7g", new), ".", "," if comma else ".")
         csv.writer(text, delimiter=grid.separator).writerows([*grid.header, *cells])

@@ -61,10 +61,16 @@ def _wide(joints: list[str], points: np.ndarray) -> np.ndarray:
     return _assemble(joints * len(points), points.reshape(-1, 3), frames)
 
 
+def _joint_names(cells: np.ndarray) -> list[str]:
+    """The cells, with a number such as 3.0 as 3."""
+    names = {cell: re.sub(r"[.,]0+$", "", cell) for cell in set(cells)}
+    return [names[cell] for cell in cells]
+
+
 def _long(grid: Grid, column: int, axes: list[int], frame: int | None) -> np.ndarray:
-    joints = [re.sub(r"[.,]0+$", "", cells[column]) for cells in grid.cells]
+    joints = _joint_names(grid.cells[:, column])
     if frame is not None:
-        times = grid.numbers([frame])[:, 0] if not grid.is_text[0, frame] else [c[frame] for c in grid.cells]
+        times = grid.numbers([frame])[:, 0] if not grid.is_text[0, frame] else grid.cells[:, frame]
         return _assemble(joints, grid.numbers(axes), np.unique(times, return_inverse=True)[1])
     met: set[str] = set()
     frames, number = [], 0
@@ -126,7 +132,7 @@ def _from_grid(grid: Grid) -> np.ndarray:
     if marks and marks[-1] + 3 >= grid.values.shape[1] and len(found.get("", ())) < 3:
         raise InputError("each joint's name must be followed by its x, y and z")
     if len(marks) > 1:
-        joints = [re.sub(r"[.,]0+$", "", grid.cells[0][mark]) for mark in marks]
+        joints = _joint_names(grid.cells[0, marks])
         return _wide(joints, grid.numbers([mark + axis for mark in marks for axis in (1, 2, 3)]))
     titled = [found[""][axis][0] for axis in range(3)] if len(found.get("", ())) == 3 else []
     if marks:

@@ -35,7 +35,15 @@ def draw_film(source: object, lungs: np.ndarray, heat: np.ndarray | None, captio
     across, down = ((np.arange(512) + 0.5) / 512 * side for side in (width, height))
     axes.contour(across, down, outline, [127], colors="cyan", linewidths=1)
     label = {"facecolor": "black", "alpha": 0.7, "edgecolor": "none"}
-    figure.text(0.01, 0.01, f"{caption}\n{NOTICE}", color="white", size=9, va="bottom", bbox=label)
+    figure.text(
+        0.01,
+        0.01,
+        f"{caption}\n{NOTICE}",
+        color="white",
+        size=1.3 * figure.get_figwidth(),
+        va="bottom",
+        bbox=label,
+    )
     figure.savefig(file)
 
 
