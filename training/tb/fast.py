@@ -138,10 +138,9 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
     )
     variants = Measurement(
         title="Variants, on validation films",
-        method="The view was chosen with frozen features, then the recipe on "
-        "that view. One choice serves all "
-        "folds, and one fold's validation films are another's test films, "
-        "which may flatter the figures a little.",
+        method="The two best views with frozen features were fine-tuned, and the better also with a teacher. "
+        "One choice serves all folds, and one fold's validation films are another's test films, which may "
+        "flatter the figures a little.",
         figures=[*probes.values(), *tried.values()],
     )
     network, history = fitted(study.shipped.name, view, recipe)

@@ -99,14 +99,10 @@ def _joint_columns(grid: Grid) -> list[int]:
     if named := [c for c, cell in enumerate(top) if grid.is_text[0, c] and joint_number(cell) is not None]:
         return named
     values = grid.values
-    for count in _COUNTS:
+    for count in reversed(_COUNTS):
         for start in range(values.shape[1] - 4 * count + 1):
             if (np.diff(values[0, start::4][:count]) == 1).all():
-                return (
-                    list(range(start, start + 4 * count, 4))
-                    if values.shape[1] < start + 4 * count + 4
-                    else []
-                )
+                return list(range(start, start + 4 * count, 4))
     cycling = (c for c in range(values.shape[1] - 3) if len(set(values[:100, c])) in _COUNTS)
     return [c for c in cycling if (values[:100, c] % 1 == 0).all() and np.ptp(values[:100, c]) < V2_JOINTS][
         -1:
