@@ -8,7 +8,7 @@ import tensorflow as tf
 from safetensors.numpy import load, save
 from scipy.linalg import eigh
 
-from zoo.gallery.metric import Cosine, with_offsets
+from zoo.gallery.metric import Cosine, person_means, with_offsets
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class JointBayes(Cosine):
     def fit(cls, embeddings: np.ndarray, people: np.ndarray, shrinkage: float = 0.3) -> Self:
         """From the moments. The variation within a person is shrunk toward a sphere."""
         _, people, counts = np.unique(people, return_inverse=True, return_counts=True)
-        means = np.zeros((len(counts), embeddings.shape[1]))
-        np.add.at(means, people, embeddings / counts[people, None])
+        means = person_means(embeddings.astype(float), people)
         residuals = embeddings - means[people]
         within = residuals.T @ residuals / (len(people) - len(counts))
         between = np.cov(means.T) - within * np.mean(1 / counts)

@@ -7,6 +7,8 @@ import numpy as np
 from safetensors.numpy import load, save
 from scipy.linalg import eigh
 
+from zoo.gallery.metric import person_means
+
 _CYCLE_SHARE = 0.3  # of the variation within a person that is taken from cycles of one walk
 _RIDGE = 0.1
 _PARENT_PEOPLE = 30  # the most that the parent's statistics count as, so that a new site can outweigh them
@@ -24,13 +26,11 @@ class Statistics:
     @classmethod
     def of(cls, walks: np.ndarray, contrasts: np.ndarray, people: np.ndarray) -> Self:
         """From features (n, d) and contrasts within each walk (n, k, d), which steady the estimate."""
-        counts = np.bincount(people)
-        means = np.zeros((len(counts), walks.shape[1]))
-        np.add.at(means, people, walks / counts[people, None])
+        means = person_means(walks.astype(float), people)
         residuals, contrasts = walks - means[people], contrasts.reshape(-1, walks.shape[1]).astype(float)
-        within = (1 - _CYCLE_SHARE) * residuals.T @ residuals / (len(people) - len(counts))
+        within = (1 - _CYCLE_SHARE) * residuals.T @ residuals / (len(people) - len(means))
         within += _CYCLE_SHARE * contrasts.T @ contrasts / len(contrasts)
-        return cls(np.array([len(counts)]), means.mean(axis=0), within, np.cov(means.T))
+        return cls(np.array([len(means)]), means.mean(axis=0), within, np.cov(means.T))
 
     def blended(self, parent: Self) -> Self:
         """These statistics pooled with a parent's."""

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 from pydantic import BaseModel, ValidationError
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
 from zoo import weights
 from zoo.errors import ModelError
@@ -19,7 +19,7 @@ from zoo.folder import WEIGHTS
 from zoo.gait.base import GaitModel
 from zoo.gait.cycles import PHASES, Walk
 from zoo.gait.skeleton import POINTS
-from zoo.gallery.metric import Distance
+from zoo.gallery.metric import Cosine, DampedCosine
 from zoo.gallery.people import turns
 from zoo.gallery.store import Gallery, find_file, gallery_file
 from zoo.gallery.trial import Trial
@@ -29,6 +29,7 @@ from zoo.ops.svm import Svm
 if TYPE_CHECKING:
     from zoo.learning.job import Request
 
+DAMPING = "damping.safetensors"
 ROUNDS = 10  # the most machines fitted to measure a gallery
 
 
@@ -59,7 +60,6 @@ class GaitOls(GaitModel):
     """The paper's selected joint points, and an SVM that `enroll` fits."""
 
     max_people = 500
-    metric = Distance()
 
     @classmethod
     def build_network(cls) -> keras.Model:
@@ -75,6 +75,11 @@ class GaitOls(GaitModel):
 
     def load_network(self) -> keras.Model:
         return weights.unpack(ols_network(self.settings.ranking[: self.settings.k]), self.files[WEIGHTS])
+
+    @cached_property
+    def metric(self) -> Cosine:  # type: ignore[override]
+        """What tells a stranger, whom an SVM would name all the same."""
+        return DampedCosine(**load(self.files[DAMPING]))
 
     def pooled(self, walk: Walk) -> tf.Tensor:
         """The mean cycle, or for the paper's way the one a quarter into the walk."""
@@ -100,7 +105,7 @@ class GaitOls(GaitModel):
         return [*super().networks(), *([self.svm] if len(self.people) > 1 else [])]
 
     def choose(self, templates: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
-        """The SVM names the person. The score, which tells a stranger, is the distance to their mean."""
+        """The SVM names the person."""
         return self.svm.classify(templates) if len(self.people) > 1 else super().choose(templates, scores)
 
     def trial(self, gallery: Gallery, rows: np.ndarray) -> Trial:
@@ -134,6 +139,8 @@ class GaitOls(GaitModel):
         )
         self.network = ols_network(fitted.ranking[: best.k])
         self.network.get_layer("head").set_weights([fitted.mean, fitted.variance])
+        self.metric = damped = DampedCosine.fit(self.network(table).numpy(), people)
+        self.files = self.files | {DAMPING: save(vars(damped))}
         return [
             f"The points were ranked on {len(paths):,} walks of "
             f"{len(set(people))} people, and the SVM's settings "

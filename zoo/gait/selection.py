@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 
 from zoo.gait.cycles import PHASES
 from zoo.gait.skeleton import POINTS
+from zoo.gallery.metric import within_person
 from zoo.gallery.people import turns
 from zoo.ops.kernels import Kernel
 from zoo.ops.ols import error_reduction
@@ -86,8 +87,7 @@ def rank_points(table: np.ndarray, people: np.ndarray) -> np.ndarray:
 
 def fit(table: np.ndarray, people: np.ndarray) -> Selection:
     """Rank the points, and try the grid on held-out walks of the first people who have several."""
-    means = np.stack([table[people == person].mean(axis=0) for person in range(people.max() + 1)])
-    variance = (table - means[people]).var(axis=0)  # within a person
+    variance = within_person(table, people).var(axis=0)
     selection = Selection(
         table.mean(axis=0), variance + 0.01 * variance.mean(), rank_points(table, people), {}
     )

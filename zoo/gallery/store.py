@@ -14,6 +14,7 @@ from safetensors.numpy import load, save
 
 from zoo.errors import ModelError
 from zoo.folder import GALLERY
+from zoo.gallery.metric import person_means
 
 
 def person_key(name: str) -> str:
@@ -58,9 +59,7 @@ class Gallery:
     @cached_property
     def means(self) -> np.ndarray:
         """Each person's mean template."""
-        sums = np.zeros((len(self.names), self.templates.shape[1]), np.float32)
-        np.add.at(sums, self.people, self.templates)
-        return sums / np.float32(self.counts[:, None])
+        return person_means(self.templates, self.people)
 
     def take(self, rows: np.ndarray) -> Self:
         """The gallery of these rows."""
