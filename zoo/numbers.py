@@ -1,5 +1,6 @@
 """Tables of numbers, as spreadsheets and programs really save them."""
 
+import contextlib
 import csv
 import io
 import math
@@ -14,6 +15,8 @@ from zoo.errors import DataError, InputError
 from zoo.tables import MAX_TABLE_BYTES, read_text
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "?"})
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error
+_UNIT = re.compile(r"-?|[(\[].*[)\]]|m|cm|mm|px|s|ms|units?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,. \xa0\u202f'])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
@@ -38,14 +41,11 @@ class Grid:
 
 def _number(cell: str) -> float | None:
     """A cell's value, NaN if it marks a missing one, or None for text."""
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        plain = cell.replace("\u2212", "-").lstrip("'")
+    plain = cell.replace("\u2212", "-").lstrip("'")
+    with contextlib.suppress(ValueError):
+        return float(plain.replace(",", "."))
     if grouped := _GROUPED.fullmatch(plain):
-        plain = plain.replace(grouped[1], "")
-    if plain != cell:
-        return _number(plain)
+        return float(plain.replace(grouped[1], "").replace(",", "."))
     return math.nan if cell.casefold() in _MISSING else None
 
 
@@ -69,11 +69,12 @@ def read_grid(file: Path, least: int) -> Grid:
     """The table in a text file. A row of data has at least `least` numbers, or is a gap in such rows."""
     try:
         separator = _separator(text := read_text(file))
-        rows = [row for row in _split(text, separator) if any(row[1]) and row[1][0][:1] != "#"]
+        rows = [row for row in _split(text, separator) if any(row[1]) and not _COMMENT.match(row[1][0])]
     except OSError as error:
         raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
     except (DataError, csv.Error) as error:
         raise InputError(f"the file is not a text table of at most {MAX_TABLE_BYTES // 10**6} MB") from error
+    rows[:20] = [row for row in rows[:20] if not all(map(_UNIT.fullmatch, row[1]))]
     if not rows:
         raise InputError("the file is empty")
     sizes, flat = np.array([len(cells) for _, cells in rows]), [cell for _, cells in rows for cell in cells]

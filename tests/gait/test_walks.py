@@ -36,6 +36,8 @@ FILES = {
         [(z, SDK[j].upper(), f, x, y) for f, j, x, y, z in sorted(long_rows(), key=lambda row: row[1])],
         header=[["Walk 3"], [], ["Z (m)", "Joint", "Frame", "X (m)", "Y (m)"]],
     ),
+    "a spreadsheet's minus": text([(SDK[j], *xyz) for _, j, *xyz in long_rows()]).replace("-", "\u2212"),
+    "a row of units": text(long_rows(), header=[["frame", "joint", *"xyz"], ["-", "", "(m)", "(m)", "(m)"]]),
     "long, numbered": text([(f, j + 1, *xyz) for f, j, *xyz in long_rows()], "\t"),
     "long, bare": text(WALK.reshape(-1, 3), " "),
     "wide, named": text(
@@ -122,7 +124,7 @@ def test_what_cannot_be_judged_says_why(frames, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (FILES["KGBD"].replace("Head", "Tail"), "'Tail' is not the name"),
+        (FILES["KGBD"].replace(SDK[ORDER[0]], "Tail"), "'Tail' is not the name"),
         (FILES["wide, named"].replace("\n0.100,", "\n0.100,1,"), "line 5 has more cells"),
         (FILES["long, bare"].replace(" ", " x", 1)[:40] + "\n" + "1 2 3\n1 x 3\n", "not a number"),
     ],

@@ -48,7 +48,7 @@ def _group_span(text: str) -> Span | None:
 def _span(text: str) -> Span:
     if span := _group_span(text):
         return span
-    match = re.fullmatch(r"(\d+(?:[.,]\d+)?|\.\d+)\s*(?:y|yo|yrs?|years?)?", text.casefold())
+    match = re.fullmatch(r"(\d+(?:[.,]\d+)?(?:e[-+]?\d\d?)?|\.\d+)\s*(?:y|yo|yrs?|years?)?", text.casefold())
     if not match or (age := float(match[1].replace(",", "."))) > MAX_AGE:
         raise ValueError(
             f"an age is a number of years from 0 to {MAX_AGE}, or a group such as 21-35; got {text!r}"

@@ -6,10 +6,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
+from scipy.spatial import KDTree
 
 from zoo.ops.procrustes import align
 
 _DENSE = 1000  # points from which a 3D shape is drawn as a surface
+
+
+def _triangles(mean: np.ndarray) -> np.ndarray:
+    """A mesh over the outer points of a face of size 1 that looks along z, as seen from inside the head."""
+    rays = mean + np.array([0, 0, 1.0])
+    radii = np.linalg.norm(rays, axis=1)
+    flat = rays[:, :2] / (radii + rays[:, 2])[:, None]
+    outer = np.flatnonzero(radii > radii[KDTree(flat).query(flat, 10)[1]].max(axis=1) - 0.08)
+    triangles = outer[Triangulation(flat[outer, 0], flat[outer, 1]).triangles]
+    sides = np.linalg.norm(mean[triangles] - np.roll(mean[triangles], 1, axis=1), axis=2).max(axis=1)
+    return triangles[sides < 6 * np.median(sides)]
 
 
 def _surface(axes: Axes, points: np.ndarray, triangles: np.ndarray) -> None:
@@ -34,17 +46,9 @@ def draw_change(given: np.ndarray, made: np.ndarray, mean: np.ndarray, title: st
     dense = len(mean) >= _DENSE and mean.shape[1] == 3
     figure = Figure((12, 4.8), layout="constrained")
     *panels, last = figure.subplots(1, 3, sharex=True, sharey=True)
-    if dense:
-        # Seen from inside the head, little of a face hides another part.
-        rays = mean + np.array([0, 0, 1.0])
-        triangles = Triangulation(
-            *(rays / (np.linalg.norm(rays, axis=1) + rays[:, 2])[:, None]).T[:2]
-        ).triangles
-        sides = np.linalg.norm(mean[triangles] - np.roll(mean[triangles], 1, axis=1), axis=2).max(axis=1)
-        triangles = triangles[sides < 6 * np.median(sides)]
     for axes, points in zip(panels, shapes, strict=True):
         if dense:
-            _surface(axes, points, triangles)
+            _surface(axes, points, _triangles(mean))
         else:
             axes.scatter(*points.T[:2], s=10, color="k")
     dots = last.scatter(*shapes[1].T[:2], c=moved, s=6 if dense else 25, cmap="viridis", vmin=0)

@@ -95,8 +95,9 @@ def _titles(grid: Grid) -> list[str]:
 
 def _joint_columns(grid: Grid) -> list[int]:
     """The columns that hold joints' names, or else their numbers."""
-    top = grid.cells[0]
-    if named := [c for c, cell in enumerate(top) if grid.is_text[0, c] and joint_number(cell) is not None]:
+    top = grid.cells[:V2_JOINTS]
+    texts = np.flatnonzero(grid.is_text[:V2_JOINTS].any(axis=0)).tolist()
+    if named := [c for c in texts if any(joint_number(cell) is not None for cell in top[:, c])]:
         return named
     values = grid.values
     for count in reversed(_COUNTS):
