@@ -3,12 +3,15 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from zoo.errors import ModelError
 
 FORMAT_VERSION = 1
 
+S = TypeVar("S", bound=BaseModel)
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]+\.[a-z]+$")]
 
@@ -80,6 +83,15 @@ class Manifest(_Record):
     limits: list[str] = Field(default_factory=list)
     terms: list[Terms] = Field(default_factory=list)
     files: dict[FileName, Sha256] = Field(default_factory=dict)
+
+    def read_settings(self, kind: type[S]) -> S:
+        """`settings`, checked against a task's own record."""
+        try:
+            return kind.model_validate(self.settings)
+        except ValidationError as error:
+            raise ModelError(
+                f"{self.name} is damaged: its settings are not those of {self.architecture}."
+            ) from error
 
     @property
     def identity(self) -> Identity:

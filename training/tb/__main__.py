@@ -7,7 +7,7 @@ DATA/tb holds the Montgomery and Shenzhen sets, from the US National Library of 
 masks of Stirenko et al. in a folder named masks. The film check learns what is not a film from
 generated pictures and from DATA/lfw (https://vis-www.cs.umass.edu/lfw/).
 
-On two cores the three take about 12, 8 and 45 minutes. `--schedule paper` trains the ensemble's
+On two cores the three take about 12, 5 and 20 minutes. `--schedule paper` trains the ensemble's
 whole networks for 150 epochs in each fold, which needs a GPU.
 """
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import keras
 import numpy as np
 import tensorflow as tf
-from pydantic import ValidationError
 from safetensors.numpy import load
 
 from zoo.batching import Feed, Row
@@ -77,10 +76,7 @@ class ExpressionKasm(Enrolling[ShapeResult]):
     @property
     def settings(self) -> Settings:
         """The manifest's settings, checked."""
-        try:
-            return Settings.model_validate(self.manifest.settings)
-        except ValidationError as error:
-            raise ModelError(f"{self.name} is damaged: its settings are not a shape model's.") from error
+        return self.manifest.read_settings(Settings)
 
     def load_network(self) -> keras.Model:
         parts = {name.removeprefix("model/"): value for name, value in load(self.files[WEIGHTS]).items()}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from zoo.batching import Feed, Row
 from zoo.errors import InputError, ModelError
@@ -76,10 +76,7 @@ class Verifier(ImageModel[Any]):
     @property
     def settings(self) -> Any:
         """The manifest's settings, checked."""
-        try:
-            return self.settings_type.model_validate(self.manifest.settings)
-        except ValidationError as error:
-            raise ModelError(f"{self.name} is damaged: its settings are not a face model's.") from error
+        return self.manifest.read_settings(self.settings_type)
 
     def set(self, **changes: Any) -> None:
         """Change settings, and the threshold that follows from them."""

@@ -10,11 +10,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors.numpy import load, save
 
 from zoo import weights
-from zoo.errors import ModelError
 from zoo.folder import WEIGHTS
 from zoo.gait.base import GaitModel
 from zoo.gait.cycles import PHASES, Walk
@@ -68,10 +67,7 @@ class GaitOls(GaitModel):
     @property
     def settings(self) -> OlsSettings:
         """The manifest's settings, checked."""
-        try:
-            return OlsSettings.model_validate(self.manifest.settings)
-        except ValidationError as error:
-            raise ModelError(f"{self.name} is damaged: its settings are not those of gait-ols.") from error
+        return self.manifest.read_settings(OlsSettings)
 
     def load_network(self) -> keras.Model:
         return weights.unpack(ols_network(self.settings.ranking[: self.settings.k]), self.files[WEIGHTS])

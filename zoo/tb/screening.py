@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from zoo.batching import Row
 from zoo.errors import DataError, ModelError
@@ -59,10 +59,7 @@ class ScreeningModel(FilmModel[TbResult]):
     @property
     def settings(self) -> Settings:
         """The manifest's settings, checked."""
-        try:
-            return Settings.model_validate(self.manifest.settings)
-        except ValidationError as error:
-            raise ModelError(f"{self.name} is damaged: its settings are not a TB model's.") from error
+        return self.manifest.read_settings(Settings)
 
     def _set(self, **changes: Any) -> None:
         settings = self.settings.model_copy(update=changes)
