@@ -75,7 +75,8 @@ def test_too_few_positives_leave_the_threshold_and_say_so(tmp_path):
     assert "threshold are unchanged. New ones take 10 films with TB" in tuned.card
 
 
-def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(tmp_path):
+def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(tmp_path, monkeypatch):
+    monkeypatch.setattr(type(loaded("tb-fast")), "duplicate_likeness", 1.1)  # all are one average film
     for seed in range(1, 111):
         write(tmp_path / ("normal", "TB")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2)[::2, ::2])
     tuned = loaded("tb-fast").finetune(tmp_path, epochs=1)

@@ -145,7 +145,7 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
     )
     network, history = fitted(study.shipped.name, view, recipe)
     caveat = "Its view and recipe are those chosen on both sites' validation films."
-    return trial.shipped(
+    model = trial.shipped(
         segmenter,
         network,
         summary="TB score for a chest X-ray, from one small network.",
@@ -158,3 +158,6 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
             f"contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one kept."
         ],
     )
+    if region == "whole":
+        model.revise(limits=[*model.manifest.limits, texts.WHOLE_FILM])
+    return model

@@ -34,6 +34,7 @@ SCREENING_LIMITS = [
     "two sites. Neither holds elsewhere until you run zoo finetune --calibrate-only on your own films.",
     "The heat map shows what moved the score. It does not locate lesions.",
 ]
+WHOLE_FILM = "It sees the whole film, so labels and shapes outside the lungs can sway it."
 
 
 def data(study: Study) -> list[str]:

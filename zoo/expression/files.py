@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.recfunctions import repack_fields, structured_to_unstructured
 
 from zoo.errors import DataError, InputError
-from zoo.numbers import read_array, read_grid
+from zoo.grids import read_array, read_grid
 from zoo.tables import MAX_TABLE_BYTES, read_text, simplify
 
 MAX_POINTS = 1_000_000

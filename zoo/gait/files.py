@@ -10,7 +10,7 @@ import numpy as np
 from zoo.errors import InputError
 from zoo.gait.cycles import MAX_FRAMES, TOO_LONG
 from zoo.gait.skeleton import JOINTS, UNUSED, V2_JOINTS, joint_number
-from zoo.numbers import Grid, read_array, read_grid
+from zoo.grids import Grid, read_array, read_grid
 from zoo.tables import simplify
 
 SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".npy"})

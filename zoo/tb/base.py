@@ -23,7 +23,7 @@ class FilmModel(ImageModel[R], Supervised[R]):
     """A model that checks a film and finds its lungs before anything else."""
 
     notice = NOTICE
-    duplicate_likeness = 0.985
+    duplicate_likeness = 0.96
 
     def stored_network(self, network: keras.Model, file: str) -> keras.Model:
         """`network`, filled from one of the model folder's files."""

@@ -22,7 +22,7 @@ def freeze_stem(network: keras.Model) -> None:
 
 
 class TbFast(ScreeningModel):
-    """One small network on a crop around the lungs."""
+    """One small network. Its manifest says which view of the film it sees."""
 
     members = ("resnet18",)
     votes = ("soft",)

@@ -35,18 +35,20 @@ def _frame(image: tf.Tensor) -> tf.Tensor:
     """What is left of an image when plain borders of any shade are cut, one inside another."""
     size = tf.shape(image)[:2]
     step = (size + 511) // 512
-    preview = tf.cast(image[:: step[0], :: step[1], 0], tf.float32)
+    # Every line is looked at, so that the cut is exact, but only at some of its pixels.
+    rows, columns = image[:, :: step[1], 0], tf.transpose(image[:: step[0], :, 0])
 
-    def trim(box: tf.Tensor) -> tuple[tf.Tensor]:
-        inner = preview[box[0] : box[2], box[1] : box[3]]
-        tolerance = _FLAT * (tf.reduce_max(inner) - tf.reduce_min(inner))
-        edges = tf.stack([_content(inner, tolerance), _content(tf.transpose(inner), tolerance)], 1)
-        return (tf.reshape(edges + box[:2], [4]),)
+    def trim(box: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        y0, x0, y1, x1 = tf.unstack((box + tf.tile(step, [2]) - 1) // tf.tile(step, [2]))
+        across = tf.cast(rows[box[0] : box[2], x0:x1], tf.float32)
+        down = tf.cast(columns[box[1] : box[3], y0:y1], tf.float32)
+        tolerance = _FLAT * (tf.reduce_max(across) - tf.reduce_min(across))
+        edges = tf.stack([_content(across, tolerance), _content(down, tolerance)], 1)
+        trimmed = tf.reshape(edges + box[:2], [4])
+        return trimmed, tf.reduce_any(trimmed != box)
 
-    whole = tf.ensure_shape(tf.concat([[0, 0], tf.shape(preview)], 0), [4])
-    (box,) = tf.while_loop(lambda _: True, trim, (whole,), maximum_iterations=4)
-    ends = tf.where(box[2:] == whole[2:], size, (box[2:] - 1) * step + 1)
-    return tf.concat([box[:2] * step, ends], 0)
+    whole = tf.ensure_shape(tf.concat([[0, 0], size], 0), [4])
+    return tf.while_loop(lambda _, changed: changed, trim, (whole, True), maximum_iterations=4)[0]
 
 
 def _trimmed(stored: tf.Tensor, orientation: tf.Tensor) -> Film:
