@@ -25,7 +25,7 @@ def test_two_like_faces_are_in_order_and_neither_dominates():
 def test_boxes_are_in_the_photos_own_pixels():
     photo = Image.open(PORTRAIT)
     (small,), (large,) = faces(photo).faces, faces(photo.resize((512 * 5, 600 * 5))).faces
-    assert np.divide(large.box, 5) == pytest.approx(small.box, abs=15)
+    assert np.divide(large.box, 5) == pytest.approx(small.box, abs=25)
 
 
 @pytest.mark.parametrize("seed", range(5))

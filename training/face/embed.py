@@ -74,11 +74,10 @@ def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceEmbed, np.ndarray]
     """The model for this test fold, and which of that fold's pairs it gets right."""
     keras.utils.set_random_seed(0)
     model = FaceEmbed(DRAFT, {}, FaceEmbed.build_network())
-    RESNET18.load_into(model.network)
     crops, (training, validation) = lfw.crops(model, "embed"), lfw.others(test)
     rows, schedule = (lfw.rows(crops, *training), lfw.rows(crops, validation)), lfw.schedule(SCHEDULE)
     checkpoint = lfw.work / f"embed-{test}.npz"
-    history = embed_training.train(model, crops.pixels, lfw.people, rows, schedule, checkpoint, imprint=False)
+    history = embed_training.train_anew(model, crops.pixels, lfw.people, rows, schedule, checkpoint)
     round_kernels(model.network)
     scoring = embed_training.choose_metric(model, crops.pixels, lfw.people, rows)
     measurements, right = lfw.finish(model, crops, test)
@@ -92,6 +91,8 @@ def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceEmbed, np.ndarray]
             f"people, for {schedule.epochs} epochs. "
             f"Epoch {best_epoch(history)} did best on the validation people; "
             "its loss there is 1 less the AUC.",
+            "The network was then cut after its third stage, whose principal components are the embedding. "
+            "That did better on the validation people than the trained head.",
             scoring,
             model.threshold_note,
             "Reproduce with: python -m training.face",

@@ -9,18 +9,21 @@ import tensorflow as tf
 
 from zoo.face.embed import JOINT_BAYES, FaceEmbed
 from zoo.face.joint_bayes import JointBayes
+from zoo.face.networks import learning_network
 from zoo.face.pairs import Pairs, draw_pairs
 from zoo.face.published import choose_pixels, published_terms
 from zoo.figures import auc
 from zoo.gallery.metric import Cosine
 from zoo.learning.job import Lesson
-from zoo.learning.loop import History, Schedule, fit
+from zoo.learning.loop import History, Schedule, fit, infer
+from zoo.ops.kernel_pca import principal_axes
 from zoo.vision import augment
 from zoo.vision.checkpoints import RESNET18
 
 if TYPE_CHECKING:
     from zoo.face.finetune import FaceJob
 
+_PCA_PHOTOS = 10_000
 SCALE, MARGIN = 24.0, 0.35  # CosFace (Wang et al., CVPR 2018)
 
 
@@ -99,6 +102,37 @@ def use_metric(model: FaceEmbed, metric: Cosine) -> None:
     model.metric = metric
 
 
+def train_anew(
+    model: FaceEmbed,
+    crops: np.ndarray,
+    people: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    schedule: Schedule,
+    checkpoint: Path,
+) -> History:
+    """Train from ImageNet weights, then cut the network after its third stage, which suits new people better.
+
+    The new head gives the principal components of that stage's map.
+    """
+    model.network = learner = learning_network()
+    RESNET18.load_into(learner)
+    use_metric(model, Cosine())
+    history = train(model, crops, people, rows, schedule, checkpoint, imprint=False)
+
+    model.network = model.build_network()
+    *trunk, head = model.network.layers
+    for layer in (layer for layer in trunk if layer.weights):
+        layer.set_weights(learner.get_layer(layer.name).get_weights())
+    flat = keras.Model(model.network.input, head.input)
+    mirrored = tf.function(lambda x: (flat(x) + flat(x[:, :, ::-1])) / 2, autograph=False)
+    sample = rows[0][:: len(rows[0]) // _PCA_PHOTOS + 1]
+    features = infer(lambda batch: mirrored(np.float32(batch)), crops, sample, label="Encoding")
+    axes = principal_axes(tf.constant(features - features.mean(axis=0)), head.units).numpy()
+    kernel = np.pad(axes, ((0, 0), (0, head.units - axes.shape[1])))
+    head.set_weights([kernel, -features.mean(axis=0) @ kernel])
+    return history
+
+
 def choose_metric(
     model: FaceEmbed, crops: np.ndarray, people: np.ndarray, rows: tuple[np.ndarray, np.ndarray]
 ) -> str:
@@ -106,6 +140,8 @@ def choose_metric(
     training, validation = rows
     codes, pairs = model.codes_of(crops, np.concatenate(rows)), draw_pairs(people, validation)
     metrics = {"cosine": Cosine()}
+    if isinstance(model.metric, JointBayes):
+        metrics["the parent's Joint Bayesian"] = model.metric
     if len(training) > len(set(people[training])):
         metrics["Joint Bayesian"] = JointBayes.fit(codes[training], people[training])
     areas = {}
@@ -122,17 +158,13 @@ def learn(model: FaceEmbed, job: "FaceJob") -> Lesson:
     if backbone := job.request.options.get("backbone"):
         notes.append(choose_pixels(model, crops, job.people, job.validation))
         terms = [published_terms(backbone)]
+    schedule = job.schedule(epochs=12, learning_rate=3e-5)
     if job.request.from_scratch:
-        model.network, terms = model.build_network(), [RESNET18.terms]
-        RESNET18.load_into(model.network)
-    if len(job.training):
-        if not job.head_only:
-            use_metric(model, Cosine())
+        history = train_anew(model, crops, job.people, job.rows, schedule, job.checkpoint)
+        terms = [RESNET18.terms]
+    elif len(job.training):
         job.freeze(model.network)
-        schedule = job.schedule(epochs=12, learning_rate=3e-5)
-        history = train(
-            model, crops, job.people, job.rows, schedule, job.checkpoint, not job.request.from_scratch
-        )
-        if not job.head_only:
-            notes.append(choose_metric(model, crops, job.people, job.rows))
+        history = train(model, crops, job.people, job.rows, schedule, job.checkpoint)
+    if history and not job.head_only:
+        notes.append(choose_metric(model, crops, job.people, job.rows))
     return Lesson(history, notes, terms)

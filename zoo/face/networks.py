@@ -35,11 +35,18 @@ def template(zoom: float = 1.0, lift: float = 0.0) -> Template:
 
 
 def embed_network() -> keras.Model:
-    """ResNet-18 without its last block. Its map is flattened, since an aligned face keeps its layout."""
+    """ResNet-18's first three stages. Their map is flattened, since an aligned face keeps its layout."""
+    face = keras.Input((EMBED_SIDE, EMBED_SIDE, 3), name="face")
+    features = layers.Flatten()(resnet18(face, blocks=6)[-1])
+    return keras.Model(face, layers.Dense(256, name="head")(features), name="face_embed")
+
+
+def learning_network() -> keras.Model:
+    """The same stages, under a block that learns the training people by heart and is then dropped."""
     face = keras.Input((EMBED_SIDE, EMBED_SIDE, 3), name="face")
     x = layers.Dropout(0.3)(layers.Flatten()(resnet18(face, blocks=7)[-1]))
     x = layers.Dense(256, use_bias=False, name="head")(x)
-    return keras.Model(face, layers.BatchNormalization(momentum=0.9, name="norm")(x), name="face_embed")
+    return keras.Model(face, layers.BatchNormalization(momentum=0.9, name="norm")(x))
 
 
 def _convnet(x: KerasTensor, name: str) -> KerasTensor:
