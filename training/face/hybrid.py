@@ -9,7 +9,7 @@ import numpy as np
 from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
 from zoo.face.hybrid import FaceHybrid, HybridSettings
 from zoo.face.hybrid_training import features_of, train_convnets
-from zoo.face.networks import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network
+from zoo.face.networks import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network, start_by_comparing
 from zoo.face.scoring import draw_roc, pair_figures
 from zoo.face.tops import Top, build_top, fit_top, top_scores
 from zoo.figures import balanced_threshold
@@ -17,7 +17,7 @@ from zoo.learning.loop import Schedule, best_epoch
 from zoo.manifest import Manifest, Measurement
 from zoo.weights import round_kernels
 
-SCHEDULE = Schedule(epochs=60, learning_rate=3e-3, batch_size=64, weight_decay=0.1)
+SCHEDULE = Schedule(epochs=50, learning_rate=2e-3, batch_size=64, weight_decay=0.1)
 
 Curves = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -37,7 +37,7 @@ DRAFT = Manifest(
 def _untrained(pairing: Pairing) -> FaceHybrid:
     keras.utils.set_random_seed(0)
     draft = DRAFT.model_copy(update={"settings": HybridSettings(pairing=pairing).model_dump()})
-    model = FaceHybrid(draft, {}, hybrid_network(pairing))
+    model = FaceHybrid(draft, {}, start_by_comparing(hybrid_network(pairing), pairing))
     model.top = build_top("mlp")
     return model
 

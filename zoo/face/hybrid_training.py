@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from zoo.errors import DataError
 from zoo.face.hybrid import FaceHybrid
-from zoo.face.networks import PORTIONS, hybrid_network
+from zoo.face.networks import PORTIONS, hybrid_network, start_by_comparing
 from zoo.face.pairs import Pairs, draw_pairs
 from zoo.face.tops import fit_top
 from zoo.learning.job import Lesson
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def _varied(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The paper's random scaling and shifts, on the face or its mirror, under other light."""
     image = augment.jitter(
-        np.ascontiguousarray(face[:, :: rng.choice([1, -1]), 0]), rng, 3, zoom=0.05, shift=0.025
+        np.ascontiguousarray(face[:, :: rng.choice([1, -1]), 0]), rng, 2, zoom=0.03, shift=0.015
     )
     return augment.shade(image + 2, rng, 0.12) - 2
 
@@ -85,7 +85,7 @@ def learn(model: FaceHybrid, job: "FaceJob") -> Lesson:
         raise DataError("Another pairing needs new networks: add --from-scratch.")
     if anew:
         model.set(pairing=options.get("pairing", model.settings.pairing))
-        model.network = hybrid_network(model.settings.pairing)
+        model.network = start_by_comparing(hybrid_network(model.settings.pairing), model.settings.pairing)
     faces = model.codes_of(job.prepared["inputs"], job.training)
     job.freeze(model.network)
     schedule = job.schedule(epochs=20, learning_rate=2e-4, batch_size=64)

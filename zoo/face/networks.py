@@ -13,12 +13,13 @@ Pairing = Literal["lateral", "layered", "stack"]
 
 EMBED_SIDE = 80
 HYBRID_SIDE = 64
-# Of the hybrid's crop: top, bottom, left, right, and how much the portion is then reduced.
+PORTION_SIDE = 32  # a power of two, so that no pooling window holds parts of both faces until the last
+# Of the hybrid's crop: top, bottom, left, right.
 PORTIONS = {
-    "whole head": (0, 64, 0, 64, 2),
-    "inner face": (16, 52, 14, 50, 1),
-    "upper half": (14, 38, 12, 52, 1),
-    "lower half": (32, 56, 14, 50, 1),
+    "whole head": (0, 64, 0, 64),
+    "inner face": (16, 54, 13, 51),
+    "upper half": (10, 42, 12, 52),
+    "lower half": (28, 60, 14, 50),
 }
 _ARCFACE = [
     (38.2946, 51.6963),
@@ -69,9 +70,9 @@ def hybrid_network(pairing: Pairing = "lateral") -> keras.Model:
     """The paper's four ConvNets. Two standardised grey crops in, as channels; logits (4, 2) out."""
     pair = keras.Input((HYBRID_SIDE, HYBRID_SIDE, 2), name="pair")
     logits = []
-    for number, (top, bottom, left, right, step) in enumerate(PORTIONS.values(), 1):
-        portion = pair[:, top:bottom, left:right]
-        a, b = keras.ops.split(layers.AveragePooling2D(step)(portion) if step > 1 else portion, 2, axis=3)
+    for number, (top, bottom, left, right) in enumerate(PORTIONS.values(), 1):
+        portion = layers.Resizing(PORTION_SIDE, PORTION_SIDE)(pair[:, top:bottom, left:right])
+        a, b = keras.ops.split(portion, 2, axis=3)
         parts, axis = {"lateral": ([a, b], 2), "stack": ([a, b], 1), "layered": ([a, b, (a + b) / 2], 3)}[
             pairing
         ]
@@ -79,3 +80,21 @@ def hybrid_network(pairing: Pairing = "lateral") -> keras.Model:
     return keras.Model(
         pair, layers.Reshape((len(PORTIONS), 2))(layers.concatenate(logits)), name="face_hybrid"
     )
+
+
+def start_by_comparing(network: keras.Model, pairing: Pairing) -> keras.Model:
+    """Change random ConvNets so that they begin as a difference between the faces.
+
+    A few thousand pairs are too few to discover that. Every weight still trains.
+    """
+    for layer in (layer for layer in network.layers if isinstance(layer, layers.Conv2D)):
+        (kernel,), block = layer.get_weights(), int(layer.name[-1])
+        taps = np.moveaxis(kernel, {"stack": 0, "lateral": 1, "layered": 2}[pairing], 0)  # a view
+        if pairing == "layered" and block == 0:
+            taps[1], taps[2] = -taps[0], 0
+        elif pairing != "layered" and block in (3, 4):  # keep the faces apart
+            taps[0] = taps[2] = 0
+        elif pairing != "layered" and block == 5:  # one pixel a face: A - B and B - A
+            taps[0] = taps[2] = -taps[1]
+        layer.set_weights([kernel])
+    return network
