@@ -2,7 +2,7 @@
 
 import subprocess
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -25,8 +25,8 @@ print(1000 * statistics.median([sum(map(once, sys.argv[1:])) for _ in range(4)][
 """
 
 
-def _each(function: object, inputs: list) -> list:
-    return list(map(function, inputs))  # type: ignore[call-overload]
+def _each(function: Callable, inputs: list) -> list:
+    return list(map(function, inputs))
 
 
 def run(arguments: Namespace) -> Iterator[Row]:

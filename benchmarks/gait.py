@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from sklearn.feature_selection import SequentialFeatureSelector
@@ -27,14 +28,13 @@ def run(arguments: Namespace) -> Iterator[Row]:
         for person in people:
             Path(folder, person.name).symlink_to(person.resolve())
         for name in ("gait-embed", "gait-ols"):
-            model = zoo.load(name)
-            assert isinstance(model, GaitModel)
+            model = cast(GaitModel, zoo.load(name))
             (time,) = medians(partial(model.enroll(folder).predict, walk), repeats=100)
             yield f"{name}, an array of 600 frames", f"{time:.1f} ms", "", ""
 
     columns = model.collect([file for _, file in files], model.pooled_graph, "inputs")[0][:, ::PHASES].astype(
         float
-    )  # type: ignore[attr-defined]
+    )
     targets, rows = np.eye(len(people))[[number for number, _ in files]], np.arange(len(files))
     peer = SequentialFeatureSelector(LinearRegression(), n_features_to_select=59, cv=[(rows, rows)])
     ours, theirs = medians(

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> Iterator[Row]:
     pixels = cv2.resize(
         np.asarray(cv2.imread(str(file), 0), np.float32), (4020, 4892), interpolation=cv2.INTER_CUBIC
     )
-    pixels += np.random.default_rng(0).standard_normal(pixels.shape, np.float32)
+    pixels = pixels + np.random.default_rng(0).standard_normal(pixels.shape, np.float32)
     for bits, kind in ((16, np.uint16), (8, np.uint8)):
         large = cv2.imencode(".png", (pixels.clip(0, 255) * (16 if bits == 16 else 1)).astype(kind))[
             1

@@ -52,10 +52,13 @@ def draw_scores(kinds: dict[str, np.ndarray], threshold: float | None, file: Pat
 
 def draw_history(history: Sequence[dict[str, float]], file: Path) -> None:
     """The loss curves, and a panel for each other validation figure."""
-    others = [name for name in history[-1] if name not in ("epoch", "loss", "val_loss")]
-    figure = Figure((5 * (1 + len(others)), 3.6), layout="constrained")
-    panels = figure.subplots(1, 1 + len(others), squeeze=False)[0]
-    for axes, names in zip(panels, [("loss", "val_loss"), *zip(others)], strict=True):
+    last = history[-1]
+    alone = [(name,) for name in last if name not in ("epoch", "loss", "val_loss")]
+    # A validation loss of another kind would lie flat on the training loss's scale.
+    apart = last.get("val_loss", np.inf) < last["loss"] / 20
+    groups = [("loss",), ("val_loss",), *alone] if apart else [("loss", "val_loss"), *alone]
+    figure = Figure((5 * len(groups), 3.6), layout="constrained")
+    for axes, names in zip(figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True):
         for name in names:
             if points := [(row["epoch"], row[name]) for row in history if name in row]:
                 validation = name.startswith("val_")

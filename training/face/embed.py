@@ -29,7 +29,8 @@ DRAFT = Manifest(
     architecture="face-embed",
     summary="Same person or not, and who it is.",
     limits=[
-        "It is about as good as LFW alone can teach, and far below models "
+        "It confuses relatives. It is about as good as LFW alone can teach, "
+        "and far below models "
         "trained on millions of faces. For real "
         "use, give it a published embedder with zoo finetune --backbone.",
         *LIMITS,

@@ -56,12 +56,17 @@ def gather(model: "Enrolling[Any]", examples: Sequence[Example], old: Gallery) -
 
 def _misfiled(gallery: Gallery, trial: Trial, threshold: float, files: Sequence[Path]) -> list[str]:
     """Warnings about the new files, which are the trial's last probes."""
-    flags = []
+    flags, known = [], trial.own[trial.known]
+    middle = np.median(known) if len(known) else -np.inf
+    outlying = min(middle - 4.5 * np.median(np.abs(known - middle)), threshold) if len(known) > 4 else -np.inf
     for file, probe in zip(files, range(len(trial.own) - len(files), len(trial.own)), strict=True):
         own, other = trial.own[probe], trial.other[probe]
         name, rival = (gallery.names[place] for place in (trial.people[probe], trial.rival[probe]))
-        if other > own and (other >= threshold or np.isfinite(own)):
-            flags.append(f"{file} may be misfiled: it is more like {rival} than like the rest of {name}.")
+        # Among many people, someone else often comes first by chance.
+        if other > own and (other >= threshold or (np.isfinite(own) and len(gallery.names) <= 10)):
+            flags.append(f"{file} may be misfiled under {name}: it is more like {rival}.")
+        elif np.isfinite(own) and own < outlying:
+            flags.append(f"{file} may be misfiled under {name}: it is unlike their other files.")
     return flags
 
 
