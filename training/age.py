@@ -52,12 +52,12 @@ DRAFT = Manifest(
     summary="Age and age group of each face in a photo.",
     labels=list(GROUPS),
     limits=[
-        "Not for checking one person's age for access, or for any legal decision. It estimates how old "
-        "a face looks, and is often wrong by more than five years.",
+        "Not for checking one person's age for access, or for any legal decision. It estimates how old a "
+        "face looks, and is often wrong by more than five years.",
         "UTKFace names no people. Near-duplicate pictures were kept on one side of the split, but some "
         "people may be on both sides, which flatters the figures.",
-        "The figures come from web portraits, not from street cameras. Measure it on your own photos "
-        "with zoo evaluate.",
+        "The figures come from web portraits, not from street cameras. Measure it on your own photos with "
+        "zoo evaluate.",
         "Accuracy differs by age, gender and ethnicity. The slices also differ in their mix of ages.",
         "The detector (MTCNN) misses faces under about 20 pixels, many profiles and most covered faces.",
     ],
@@ -88,9 +88,9 @@ def measure(model: AgeFast, test: Sequence[Example]) -> list[Measurement]:
         figures += bootstrap("accuracy lost", np.mean, model.merit(test, results) - model.merit(test, spoilt))
         poor += [figure.model_copy(update={"slice": name}) for figure in figures]
     method = (
-        f"The shipped weights, from file to answer, on {len(test):,} faces used for nothing else. "
-        f"The {results.count(None)} that the detector missed count as a wrong group, and have no error "
-        "in years. A group's accuracy is its recall. Gender and ethnicity are the data set's own fields."
+        f"The shipped weights, from file to answer, on {len(test):,} faces used for nothing else. The "
+        f"{results.count(None)} that the detector missed count as a wrong group, and have no error in "
+        "years. A group's accuracy is its recall. Gender and ethnicity are the data set's own fields."
     )
     return [
         Measurement(title="UTKFace test split", method=method, figures=model.figures(test, results)),
@@ -112,8 +112,8 @@ def measure_framing(model: AgeFast, photos: Sequence[Path]) -> Measurement:
     moved = (ages - [face.age for _, face in found])[~np.isnan(ages)]
     return Measurement(
         title="Detection and framing",
-        method=f"{len(photos):,} LFW photos, evenly spaced by name. Each is scored "
-        "whole, and cut to the face's box.",
+        method=f"{len(photos):,} LFW photos, evenly spaced by name. Each is scored whole, and cut to the "
+        "face's box.",
         figures=[
             *share("central face found", np.array([face is not None for face in faces])),
             *share("found again when cut out", ~np.isnan(ages)),
@@ -163,12 +163,12 @@ def main(argv: Sequence[str] | None = None) -> None:
             f"UTKFace (Zhang, Song and Qi, CVPR 2017): {len(examples):,} face crops of {side} px. The "
             "published set has more, at 200 px; the shipped weights used a lossily re-encoded part of it.",
             "Its ages are its authors' labels: estimated by the DEX model, then checked by a person.",
-            "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007) served only "
-            "to measure detection and framing.",
+            "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007) served only to measure detection and "
+            "framing.",
         ],
         training=[
-            f"ResNet-18 without its last block, from ImageNet weights, on {len(training):,} crops of "
-            f"{SIDE} px made by the serving graph. It gives a distribution over years.",
+            f"ResNet-18 without its last block, from ImageNet weights, on {len(training):,} crops of {SIDE} "
+            "px made by the serving graph. It gives a distribution over years.",
             f"{schedule.epochs} epochs of AdamW on inputs growing from {SIDES[0]} to {SIDE} px, with blur, "
             f"low resolution, grey, poor light and occlusion. Epoch {best_epoch(history)} did best on "
             f"{len(validation):,} validation faces.",

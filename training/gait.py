@@ -38,24 +38,24 @@ DRAFT = Manifest(
     architecture="",
     summary="",
     limits=[
-        "It names only people whom you enroll. Not for access control, "
-        "policing or any decision about a person.",
-        "A person's walks in KGBD come from one room and one sensor, and show no change of shoes, clothes or "
-        "load. Expect less across days. Enroll with the sensor and the view that you will predict with.",
+        "It names only people whom you enroll. Not for access control, policing or any decision about a "
+        "person.",
+        "A person's walks in KGBD come from one room and one sensor, and show no change of shoes, clothes "
+        "or load. Expect less across days. Enroll with the sensor and the view that you will predict with.",
         "The figures are for walks of about 20 seconds. A cycle or two says much less.",
-        "It expects about 30 frames a second. It reads Kinect v2 skeletons, "
-        "but was trained and measured on v1.",
+        "It expects about 30 frames a second. It reads Kinect v2 skeletons, but was trained and measured "
+        "on v1.",
     ],
     data=[
-        "KGBD (Andersson and Araujo, AAAI 2015): Kinect v1, a semicircle and back. The published set has 164 "
-        "people; the shipped weights used a part of it, rounded to "
-        "millimetres. The model holds no one's template."
+        "KGBD (Andersson and Araujo, AAAI 2015): Kinect v1, a semicircle and back. The published set has "
+        "164 people; the shipped weights used a part of it, rounded to millimetres. The model holds no "
+        "one's template."
     ],
     terms=[
         Terms(
             licence="LicenseRef-NonCommercial-Research",
-            text="Trained on KGBD, which states no licence. The weights are "
-            "for non-commercial research only.",
+            text="Trained on KGBD, which states no licence. The weights are for non-commercial research "
+            "only.",
         )
     ],
 )
@@ -117,22 +117,21 @@ def _as_users_would(model: GaitModel, walks: Walks) -> list[Measurement]:
     return [
         Measurement(
             title=f"{len(few.people)} people it never trained on",
-            method=f"The shipped weights. {ENROLLED_WALKS} walks of each are "
-            "enrolled, and the others named. For the "
-            "last figure, each of those is also a stranger to the gallery "
-            "without its person, by nearest mean.",
+            method=f"The shipped weights. {ENROLLED_WALKS} walks of each are enrolled, and the others "
+            "named. For the last figure, each of those is also a stranger to the gallery without its "
+            "person, by nearest mean.",
             figures=figures,
         ),
         Measurement(
             title=f"All {len(everyone.people)} people enrolled",
-            method="The shipped weights. Each person's last walk, which nothing "
-            "was trained or tuned on, is named.",
+            method="The shipped weights. Each person's last walk, which nothing was trained or tuned on, "
+            "is named.",
             figures=everyone.against_gallery(walks.where(walks.last))[0],
         ),
         Measurement(
             title="Strangers, at the threshold that enroll sets",
-            method=f"The shipped weights. {len(some.people)} test people are "
-            "enrolled; the others are strangers.",
+            method=f"The shipped weights. {len(some.people)} test people are enrolled; the others are "
+            "strangers.",
             figures=strangers,
         ),
     ]
@@ -199,16 +198,15 @@ def _paper_tables(walks: Walks, out: Path) -> list[Measurement]:
     return [
         Measurement(
             title="The paper's protocol, on the first 30 people",
-            method=f"Not the shipped ranking: in each of {OUTER_FOLDS} folds of whole "
-            "walks, the ranking, k, the kernel "
-            "and C come from that fold's training walks. The first figure is "
-            "our default: all cycles, best kernel.",
+            method=f"Not the shipped ranking: in each of {OUTER_FOLDS} folds of whole walks, the ranking, "
+            "k, the kernel and C come from that fold's training walks. The first figure is our default: "
+            "all cycles, best kernel.",
             figures=[headline, *pooled, *single],
         ),
         Measurement(
             title="The first ten points",
-            method="All cycles pooled. The mean over those folds, with the "
-            "lowest and the highest in brackets.",
+            method="All cycles pooled. The mean over those folds, with the lowest and the highest in "
+            "brackets.",
             figures=ranking,
         ),
     ]

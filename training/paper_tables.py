@@ -82,9 +82,8 @@ def render() -> str:
     """The page, as Markdown."""
     blocks = [
         "# The papers' tables beside ours",
-        "In percent. The data differ, so read [where we differ](papers.md) "
-        "first. Each model's card has the method, "
-        "the intervals and more columns. `python -m training.ship` writes this page.",
+        "In percent. The data differ, so read [where we differ](papers.md) first. Each model's card has "
+        "the method, the intervals and more columns. `python -m training.ship` writes this page.",
     ]
     for name, draw in {
         "tb-ensemble": _tb,

@@ -51,8 +51,8 @@ class Evaluation:
         if self.trained_on_data:
             seen = f"{self.n_trained_on:,} of them, so these figures flatter it"
         return (
-            f"{self.n:,} examples; {self.n_failed:,} got no answer and count as "
-            f"wrong. The model trained on {seen}."
+            f"{self.n:,} examples; {self.n_failed:,} got no answer and count as wrong. The model trained on "
+            f"{seen}."
         )
 
     def write(self, folder: Path, plots: Sequence[Path], notice: str = "") -> None:

@@ -34,8 +34,8 @@ def read_manifest(folder: Path) -> Manifest:
         content = json.loads(file.read_bytes())
         if content["format_version"] > FORMAT_VERSION:
             raise ModelError(
-                f"{folder} has format version {content['format_version']}, and this soma-zoo "
-                f"reads up to {FORMAT_VERSION}. Upgrade soma-zoo."
+                f"{folder} has format version {content['format_version']}, and this soma-zoo reads up to "
+                f"{FORMAT_VERSION}. Upgrade soma-zoo."
             )
         return Manifest.model_validate(content)
     except ValidationError as error:
@@ -65,8 +65,8 @@ def read_folder(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
     for name, digest in checksums(files).items():
         if digest != manifest.files.get(name):
             raise ModelError(
-                f"{folder / name} is missing or does not match its checksum. "
-                "Copy the folder again, or reinstall soma-zoo if the model came with it."
+                f"{folder / name} is missing or does not match its checksum. Copy the folder again, or "
+                "reinstall soma-zoo if the model came with it."
             )
     return manifest, files
 

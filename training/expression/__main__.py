@@ -29,26 +29,23 @@ DRAFT = Manifest(
     architecture="expression-kasm",
     summary="The neutral face behind an expression, and whose it is (Peter et al., 2020).",
     limits=[
-        "The shipped weights were trained and tested on synthetic faces from "
-        "one nearly linear face model. Real "
-        "scans will do worse: the IMM figures are the check on real people.",
+        "The shipped weights were trained and tested on synthetic faces from one nearly linear face model. "
+        "Real scans will do worse: the IMM figures are the check on real people.",
         "It needs point correspondence, and does not register raw scans.",
         "The paper's form is handed the person's true neutral, so its result says nothing of who they are. "
         "Recognition always uses the blind form.",
         "An expression's name describes a shape, not a feeling. Not for any decision about a person.",
     ],
     data=[
-        "Synthetic: people and expressions generated from ICT-FaceKit (Li et "
-        "al., CVPR 2020), on its 6,706 face "
-        "vertices. The labels are the generator's. The model holds no real person's shape.",
+        "Synthetic: people and expressions generated from ICT-FaceKit (Li et al., CVPR 2020), on its 6,706 "
+        "face vertices. The labels are the generator's. The model holds no real person's shape.",
         "IMM (Nordstrom, Larsen, Sierakowski and Stegmann, DTU, 2004) served only to measure the method.",
     ],
     terms=[
         Terms(
             licence="MIT",
-            text="Derived from ICT-FaceKit, Copyright (c) 2020 USC Institute for "
-            "Creative Technologies, under the "
-            "MIT licence, whose notice is in LICENSE-MODELS.md and must go with copies.",
+            text="Derived from ICT-FaceKit, Copyright (c) 2020 USC Institute for Creative Technologies, "
+            "under the MIT licence, whose notice is in LICENSE-MODELS.md and must go with copies.",
         )
     ],
 )
@@ -86,11 +83,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         measurements=[
             Measurement(
                 title=f"Blind, on {counts[1]} generated people",
-                method="The shipped weights, on people it was not trained on: six "
-                "emotions at four intensities, and "
-                "mixes of action units (other). The gallery is one neutral scan "
-                "each. The distance is to the true, "
-                "noiseless neutral; a size is a face's root mean square radius.",
+                method="The shipped weights, on people it was not trained on: six emotions at four "
+                "intensities, and mixes of action units (other). The gallery is one neutral scan each. The "
+                "distance is to the true, noiseless neutral; a size is a face's root mean square radius.",
                 figures=blind["kernel"].figures(),
             ),
             tables.kernel_and_linear(blind, landmarks),

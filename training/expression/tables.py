@@ -45,8 +45,8 @@ def repair(models: Models, test: Labelled) -> Measurement:
         errors.append(10 * np.linalg.norm(models["kernel"].repair(holed) - shape, axis=1)[hole].mean())
     return Measurement(
         title="Repair",
-        method="Test scans that lack a patch of a fifth of their points. Repair is "
-        "linear, and the same in both models.",
+        method="Test scans that lack a patch of a fifth of their points. Repair is linear, and the same in "
+        "both models.",
         figures=bootstrap("mean error of a filled-in point", np.mean, np.array(errors), unit="mm"),
     )
 
@@ -68,9 +68,8 @@ def paper(models: Models, blind: Mapping[str, Assessment], intensities: np.ndarr
         right[f"paper's form, {name}"] = _known(model, test, test.neutrals, scans)
         right[f"control, {name}"] = _known(model, test, someone_else, scans)
     method = (
-        "Rank-1 by intensity. The paper's form is given the probe's own gallery "
-        "entry; the control is the same form "
-        "given someone else's."
+        "Rank-1 by intensity. The paper's form is given the probe's own gallery entry; the control is the "
+        "same form given someone else's."
     )
     tables = []
     for emotion in EMOTIONS:
@@ -120,9 +119,8 @@ def imm(folder: Path, quick: bool) -> Measurement:
             figures += share(column, hits[labels == label], name)
         figures += bootstrap("distance, happy", np.mean, gaps[labels == "happy"], unit="", part=name)
     method = (
-        f"Not the shipped weights: for each of {len(people)} real people, a "
-        "model of 58 points in 2D is fitted, and "
-        "all its settings chosen, on the others. The gallery is everyone's first "
-        f"{NEUTRAL} shape. Distances are in sizes."
+        f"Not the shipped weights: for each of {len(people)} real people, a model of 58 points in 2D is "
+        f"fitted, and all its settings chosen, on the others. The gallery is everyone's first {NEUTRAL} "
+        "shape. Distances are in sizes."
     )
     return Measurement(title="IMM, leaving one person out", method=method, figures=figures)

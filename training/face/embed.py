@@ -29,10 +29,8 @@ DRAFT = Manifest(
     architecture="face-embed",
     summary="Same person or not, and who it is.",
     limits=[
-        "It confuses relatives. It is about as good as LFW alone can teach, "
-        "and far below models "
-        "trained on millions of faces. For real "
-        "use, give it a published embedder with zoo finetune --backbone.",
+        "It confuses relatives. It is about as good as LFW alone can teach, and far below models trained "
+        "on millions of faces. For real use, give it a published embedder with zoo finetune --backbone.",
         *LIMITS,
     ],
     data=DATA,
@@ -64,9 +62,8 @@ def _galleries(lfw: Lfw, model: FaceEmbed, crops: Crops, test: int) -> Measureme
         figures += share("known people named", np.concatenate(named), f"{size} people")
         figures += share("strangers named", np.concatenate(alarms), f"{size} people")
     method = (
-        f"Galleries of test people, with up to {PHOTOS_A_PERSON} photos each and "
-        "the default threshold, which is set "
-        "to name 1% of strangers' faces. The fold's other usable photos are the probes."
+        f"Galleries of test people, with up to {PHOTOS_A_PERSON} photos each and the default threshold, "
+        "which is set to name 1% of strangers' faces. The fold's other usable photos are the probes."
     )
     return Measurement(title="Galleries", method=method, figures=figures)
 
@@ -86,12 +83,10 @@ def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceEmbed, np.ndarray]
         history=history,
         measurements=[*measurements, _galleries(lfw, model, crops, test)],
         training=[
-            "ResNet-18 without its last block, from ImageNet weights, at "
-            f"{EMBED_SIDE} px, with the CosFace loss on "
-            f"{len(rows[0]):,} photos of {len(set(lfw.people[rows[0]])):,} "
-            f"people, for {schedule.epochs} epochs. "
-            f"Epoch {best_epoch(history)} did best on the validation people; "
-            "its loss there is 1 less the AUC.",
+            f"ResNet-18 without its last block, from ImageNet weights, at {EMBED_SIDE} px, with the CosFace "
+            f"loss on {len(rows[0]):,} photos of {len(set(lfw.people[rows[0]])):,} people, for "
+            f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best on the validation people; its "
+            "loss there is 1 less the AUC.",
             "The network was then cut after its third stage, whose principal components are the embedding. "
             "That did better on the validation people than the trained head.",
             scoring,

@@ -75,13 +75,11 @@ def _one_pairing(
     model.revise(
         history=history,
         training=[
-            f"Four ConvNets on portions of an aligned grey crop of {HYBRID_SIDE} "
-            f"px ({', '.join(PORTIONS)}), joined "
-            f"{pairing}, on {len(first.same):,} pairs of pairs.txt for "
-            f"{schedule.epochs} epochs. An epoch shows each "
-            f"pair in one arrangement. Epoch {best_epoch(history)} did best on "
-            f"{len(second.same):,} pairs of other "
-            "people, on which the MLP was then fitted."
+            f"Four ConvNets on portions of an aligned grey crop of {HYBRID_SIDE} px "
+            f"({', '.join(PORTIONS)}), joined {pairing}, on {len(first.same):,} pairs of pairs.txt for "
+            f"{schedule.epochs} epochs. An epoch shows each pair in one arrangement. Epoch "
+            f"{best_epoch(history)} did best on {len(second.same):,} pairs of other people, on which the "
+            "MLP was then fitted."
         ],
     )
     method = f"Fold {test + 1}, at each row's balanced threshold from fold {validation + 1}."

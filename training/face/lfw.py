@@ -23,15 +23,14 @@ TERMS = Terms(
 )
 LIMITS = [
     "Not for access control, policing or any decision about a person. It does not detect a photo of a photo.",
-    "LFW is news photos, mostly of adult, light-skinned men. Error rates on other people and cameras may be "
-    "much higher: measure them with zoo evaluate, and reset the threshold "
-    "with zoo finetune --calibrate-only.",
+    "LFW is news photos, mostly of adult, light-skinned men. Error rates on other people and cameras may "
+    "be much higher: measure them with zoo evaluate, and reset the threshold with zoo finetune "
+    "--calibrate-only.",
     f"Faces under about {MIN_FACE} pixels, many profiles and most covered faces are not found.",
 ]
 DATA = [
-    "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007). No person is in "
-    "two folds. The shipped weights used a "
-    "lossily re-encoded part of it: every photo in pairs.txt, and up to 40 of each of those people.",
+    "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007). No person is in two folds. The shipped weights "
+    "used a lossily re-encoded part of it: every photo in pairs.txt, and up to 40 of each of those people.",
     "Faces are aligned by our detector's five landmarks.",
 ]
 
@@ -130,20 +129,16 @@ class Lfw:
         return [
             Measurement(
                 title=f"LFW fold {test + 1}, at the balanced threshold",
-                method="The shipped weights, from file to score, at the threshold "
-                "that was most accurate on fold "
-                f"{validation + 1}'s pairs, as papers report it. The "
-                f"{np.isnan(scores).sum()} pairs with a refused "
-                "photo count as wrong. This is not the default threshold.",
+                method="The shipped weights, from file to score, at the threshold that was most accurate "
+                f"on fold {validation + 1}'s pairs, as papers report it. The {np.isnan(scores).sum()} pairs "
+                "with a refused photo count as wrong. This is not the default threshold.",
                 figures=pair_figures(final.same, scores, balanced),
             ),
             Measurement(
                 title=f"LFW fold {test + 1}, at a false-accept rate",
-                method=f"Thresholds from the {model.settings.impostors.pairs:,} impostor "
-                f"pairs of fold {validation + 1}'s "
-                "people. False accepts are counted on such pairs of the test "
-                "people; pairs share photos, so those "
-                "intervals are too narrow.",
+                method=f"Thresholds from the {model.settings.impostors.pairs:,} impostor pairs of fold "
+                f"{validation + 1}'s people. False accepts are counted on such pairs of the test people; "
+                "pairs share photos, so those intervals are too narrow.",
                 figures=at_rates,
             ),
         ], right_at(final.same, scores, balanced)

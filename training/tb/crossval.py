@@ -96,12 +96,10 @@ class Trial:
     def measurements(self, folds: Sequence[Fold], caveat: str = "") -> list[Measurement]:
         """Cross-validation on both sites pooled, and the test at a new site."""
         pooled = (
-            f"Not the shipped weights: {len(folds)} models made the same way, "
-            "each tested on the films that it "
-            "did not see. Each has its own calibration and its own threshold "
-            "for 90% sensitivity, from its own "
-            "validation films. Sensitivity, specificity and accuracy are at "
-            f"those thresholds. {ONE_SEGMENTER}"
+            f"Not the shipped weights: {len(folds)} models made the same way, each tested on the films that "
+            "it did not see. Each has its own calibration and its own threshold for 90% sensitivity, from "
+            "its own validation films. Sensitivity, specificity and accuracy are at those thresholds. "
+            f"{ONE_SEGMENTER}"
         )
         new_site = (
             "Not the shipped weights: a model trained, calibrated and given its threshold on Shenzhen alone."
@@ -130,9 +128,8 @@ class Trial:
         training, validation = self.views.rows(study.shipped)
         card["training"] += [
             f"The shipped weights trained on {len(training)} films. Another {len(validation)}, "
-            f"{study.truth[validation].sum()} of them with TB, set the "
-            "calibration and the threshold. No film was "
-            "left to test them on, so the figures above are those of their siblings.",
+            f"{study.truth[validation].sum()} of them with TB, set the calibration and the threshold. No "
+            "film was left to test them on, so the figures above are those of their siblings.",
             "Reproduce with: python -m training.tb",
         ]
         model.revise(limits=texts.SCREENING_LIMITS, data=texts.data(study), **card)

@@ -74,15 +74,15 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
         views = make_views(study, segmenter, ENSEMBLE_SIDE, "masked", "standard")
         inputs = views.films
         note = (
-            f"All three networks were trained whole, for {PAPER.epochs} epochs "
-            f"at a rate of {PAPER.learning_rate}."
+            f"All three networks were trained whole, for {PAPER.epochs} epochs at a rate of "
+            f"{PAPER.learning_rate}."
         )
     else:
         views, network, inputs = frozen_features(study, segmenter)
         note = (
-            "The backbones keep their ImageNet weights, and only a logistic regression on each one's pooled "
-            "features was trained. The paper trains them whole. They are "
-            "downloaded from the hub on first use."
+            "The backbones keep their ImageNet weights, and only a logistic regression on each one's "
+            "pooled features was trained. The paper trains them whole. They are downloaded from the hub on "
+            "first use."
         )
 
     def fitted(fold: Fold) -> keras.Model:
@@ -118,9 +118,9 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
         measurements=[pooled, _paper_table(study, views, folds, trial.score), new_site],
         terms=[*texts.TERMS, VGG16.terms, INCEPTION_V3.terms],
         training=[
-            f"InceptionV3, VGG16 and a 15-layer network on the masked lungs at {ENSEMBLE_SIDE} px. The paper "
-            "does not describe the last: ours is VGG16 up to its tenth "
-            "convolution, a global mean and a dense layer.",
+            f"InceptionV3, VGG16 and a 15-layer network on the masked lungs at {ENSEMBLE_SIDE} px. The "
+            "paper does not describe the last: ours is VGG16 up to its tenth convolution, a global mean "
+            "and a dense layer.",
             note,
         ],
     )

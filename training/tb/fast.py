@@ -138,9 +138,9 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
     )
     variants = Measurement(
         title="Variants, on validation films",
-        method="The two best views with frozen features were fine-tuned, and the better also with a teacher. "
-        "One choice serves all folds, and one fold's validation films are another's test films, which may "
-        "flatter the figures a little.",
+        method="The two best views with frozen features were fine-tuned, and the better also with a "
+        "teacher. One choice serves all folds, and one fold's validation films are another's test films, "
+        "which may flatter the figures a little.",
         figures=[*probes.values(), *tried.values()],
     )
     network, history = fitted(study.shipped.name, view, recipe)
@@ -153,9 +153,9 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
         history=history,
         terms=texts.TERMS,
         training=[
-            "ResNet-18's first three stages from ImageNet weights, at "
-            f"{FAST_SIDE} px. View: {region}, {contrast} "
-            f"contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one kept."
+            f"ResNet-18's first three stages from ImageNet weights, at {FAST_SIDE} px. View: {region}, "
+            f"{contrast} contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one "
+            "kept."
         ],
     )
     if region == "whole":

@@ -102,8 +102,8 @@ def train(study: Study) -> LungSegmenter:
     examples = [masked[study.paths[row]] for row in test[has_mask[test]]]
     overlap = Measurement(
         title="Held-out films",
-        method="The shipped weights, from file to mask at the film's own "
-        "size. A refused film has a Dice of 0.",
+        method="The shipped weights, from file to mask at the film's own size. A refused film has a Dice "
+        "of 0.",
         figures=model.figures(examples, answers(model, [example.path for example in examples])),
     )
     model.revise(
@@ -114,8 +114,8 @@ def train(study: Study) -> LungSegmenter:
         ],
         training=[
             f"A U-Net at {OVERVIEW} px whose encoder starts from ResNet-18, on {len(rows[0])} films for "
-            f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best "
-            f"on {len(rows[1])} validation films.",
+            f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best on {len(rows[1])} validation "
+            "films.",
             f"The film check is a small network of its own, trained on {len(seen)} films.",
             "Reproduce with: python -m training.tb",
         ],

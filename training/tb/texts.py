@@ -8,13 +8,13 @@ from zoo.vision.checkpoints import RESNET18
 TERMS = [
     Terms(
         licence="LicenseRef-NonCommercial-Research",
-        text="Trained on films that the NLM offers for research use. The weights "
-        "are for non-commercial research only.",
+        text="Trained on films that the NLM offers for research use. The weights are for non-commercial "
+        "research only.",
     ),
     Terms(
         licence="CC-BY-NC-SA-4.0",
-        text="The segmenter was trained on the Shenzhen lung masks of "
-        "Stirenko et al., which have this licence.",
+        text="The segmenter was trained on the Shenzhen lung masks of Stirenko et al., which have this "
+        "licence.",
     ),
     RESNET18.terms,
 ]
@@ -45,15 +45,13 @@ def data(study: Study) -> list[str]:
         for site in sorted(set(study.sites))
     ]
     return [
-        "Films of the US National Library of Medicine (Jaeger et al., 2014). "
-        f"{'; '.join(counts)}. The published "
-        "sets have 800; the shipped weights used a part of them, lossily re-encoded and squashed to 512 px.",
-        "Lung masks: the NLM's for Montgomery, and those of Stirenko et al. "
-        "(2018) for Shenzhen, some of which "
-        "include the heart. Montgomery's sex and age: Gaggion et al. (2022).",
-        "Splits are by patient as far as that is known. Montgomery's TB "
-        "films of one sex and like age count as "
-        "one patient. Shenzhen names no patients.",
-        "The film check also saw LFW photos (Huang et al., 2007) and "
-        "generated pictures, as examples of no film.",
+        f"Films of the US National Library of Medicine (Jaeger et al., 2014). {'; '.join(counts)}. The "
+        "published sets have 800; the shipped weights used a part of them, lossily re-encoded and squashed "
+        "to 512 px.",
+        "Lung masks: the NLM's for Montgomery, and those of Stirenko et al. (2018) for Shenzhen, some of "
+        "which include the heart. Montgomery's sex and age: Gaggion et al. (2022).",
+        "Splits are by patient as far as that is known. Montgomery's TB films of one sex and like age "
+        "count as one patient. Shenzhen names no patients.",
+        "The film check also saw LFW photos (Huang et al., 2007) and generated pictures, as examples of no "
+        "film.",
     ]

@@ -97,8 +97,8 @@ def find_examples(data: Path) -> Iterator[Example]:
     found = {path: _from_place(path, data) for path in find_files(data, is_image_file)}
     if not any(found.values()):
         raise DataError(
-            f"{data} has no labelled photos. Name files age_gender_race_time.jpg, put them in folders "
-            f"named {', '.join(GROUPS)}, or give the path of a table with the columns path and age."
+            f"{data} has no labelled photos. Name files age_gender_race_time.jpg, put them in folders named "
+            f"{', '.join(GROUPS)}, or give the path of a table with the columns path and age."
         )
     report_unlabelled([path for path, example in found.items() if not example])
     yield from filter(None, found.values())

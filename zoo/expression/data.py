@@ -107,9 +107,9 @@ def load_shapes(examples: Sequence[Example]) -> tuple[Labelled, list[Example]]:
     if len(forms) > 1:
         odd = next(row for row, shape in shapes.items() if shape.shape == forms.most_common()[-1][0])
         raise DataError(
-            f"{examples[odd].path} has the form {shapes[odd].shape}, and most "
-            f"have {forms.most_common()[0][0]}. "
-            "The shapes need point correspondence: the same points in the same order."
+            f"{examples[odd].path} has the form {shapes[odd].shape}, and most have "
+            f"{forms.most_common()[0][0]}. The shapes need point correspondence: the same points in the "
+            "same order."
         )
     rested = {examples[row].person for row in shapes if examples[row].label == NEUTRAL}
     others = {examples[row].person for row in shapes} - rested

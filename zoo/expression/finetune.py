@@ -37,11 +37,9 @@ def fit_anew(
         f"a Gaussian kernel {recipe.width:g} typical distances wide" if recipe.width else "the linear kernel"
     )
     return (
-        f"{len(reduction.reduced):,} shapes of {len(set(reduction.data.people))} "
-        f"people, along {len(parts['spread'])} "
-        f"axes. Holding out people chose {kernel}, whitening to the power "
-        f"{recipe.whitening:g} and a ridge of "
-        f"{recipe.ridge:g}, and set the metric and the thresholds."
+        f"{len(reduction.reduced):,} shapes of {len(set(reduction.data.people))} people, along "
+        f"{len(parts['spread'])} axes. Holding out people chose {kernel}, whitening to the power "
+        f"{recipe.whitening:g} and a ridge of {recipe.ridge:g}, and set the metric and the thresholds."
     )
 
 

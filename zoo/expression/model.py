@@ -156,8 +156,8 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         names = [label for label in self.manifest.labels if label not in (NEUTRAL, OTHER)]
         if expression.casefold() not in names or not 0 <= intensity <= 2:
             raise ModelError(
-                f"An expression is one of {', '.join(names)}, at an intensity of 0 to "
-                f"2; got {expression!r} at {intensity}."
+                f"An expression is one of {', '.join(names)}, at an intensity of 0 to 2; got {expression!r} "
+                f"at {intensity}."
             )
         return np.float32(intensity) * (np.array(self.manifest.labels) == expression.casefold())
 

@@ -62,8 +62,8 @@ def _compare(
     gains = right_at(*after).astype(float) - right_at(*before)
     (change,) = bootstrap("change in accuracy", np.mean, gains, groups=job.people[pairs.rows[:, 0]])
     held_out = (
-        f"{len(gains):,} pairs of {len(set(job.people[rows]))} people whom "
-        "neither model was trained or tuned on"
+        f"{len(gains):,} pairs of {len(set(job.people[rows]))} people whom neither model was trained or "
+        "tuned on"
     )
     return verdict(parent.name, change, pair_figures(*before), pair_figures(*after), held_out)
 

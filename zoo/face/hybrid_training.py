@@ -104,7 +104,7 @@ def learn(model: FaceHybrid, job: "FaceJob") -> Lesson:
     features, kind = features_of(model, faces, second.rows), options.get("top", model.settings.top)
     model.use_top(fit_top(kind, features, second.same, job.checkpoint.with_name("top.npz")))
     note = (
-        f"The top classifier ({kind}) was fitted on {len(second.same):,} pairs of "
-        "people whom the ConvNets did not see."
+        f"The top classifier ({kind}) was fitted on {len(second.same):,} pairs of people whom the ConvNets "
+        "did not see."
     )
     return Lesson(history, [note], [] if anew else None)

@@ -83,6 +83,6 @@ def choose_pixels(model: FaceEmbed, crops: np.ndarray, people: np.ndarray, rows:
     best, second = sorted(gaps, key=lambda pixels: -gaps[pixels])[:2]
     use(best)
     return (
-        f"The backbone gets its pixels as {best}, which parted {len(pairs.same)} validation pairs best "
-        f"(d' {gaps[best]:.2f}; next came {second}, with {gaps[second]:.2f})."
+        f"The backbone gets its pixels as {best}, which parted {len(pairs.same)} validation pairs best (d' "
+        f"{gaps[best]:.2f}; next came {second}, with {gaps[second]:.2f})."
     )

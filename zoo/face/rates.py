@@ -47,6 +47,6 @@ class Tail(BaseModel):
         if self.supports(rate):
             return f"measured on {self.pairs:,} impostor pairs"
         return (
-            f"EXTRAPOLATED: its {self.pairs:,} impostor pairs support rates down "
-            f"to {ERRORS_NEEDED / self.pairs:.2g}"
+            f"EXTRAPOLATED: its {self.pairs:,} impostor pairs support rates down to "
+            f"{ERRORS_NEEDED / self.pairs:.2g}"
         )

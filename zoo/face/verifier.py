@@ -102,8 +102,8 @@ class Verifier(ImageModel[Any]):
         rate = self.settings.false_accept_rate
         basis = self.settings.impostors.describe(rate)
         return (
-            f"The threshold, {self.manifest.threshold:.4f}, is set for "
-            f"{rate * 100:g}% false accepts ({basis})."
+            f"The threshold, {self.manifest.threshold:.4f}, is set for {rate * 100:g}% false accepts "
+            f"({basis})."
         )
 
     def crop_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:

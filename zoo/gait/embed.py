@@ -80,7 +80,6 @@ class GaitEmbed(GaitModel):
         self.network.get_layer("head").set_weights(statistics.projection(WIDTH))
         self.files = {**self.files, STATISTICS: statistics.pack()}
         return [
-            f"A discriminant projection of {FEATURES} features to {WIDTH}, from "
-            "the variation within and between "
-            f"{len(set(people))} people in {len(paths):,} walks, {start}."
+            f"A discriminant projection of {FEATURES} features to {WIDTH}, from the variation within and "
+            f"between {len(set(people))} people in {len(paths):,} walks, {start}."
         ]

@@ -35,8 +35,8 @@ def set_usual_threshold(model: GaitModel, trial: Trial) -> str:
     usual = float(np.quantile(trial.own[trial.known], 0.1) + np.quantile(trial.other, 0.9)) / 2
     model.revise(settings={**model.manifest.settings, "usual_threshold": usual}, threshold=usual)
     return (
-        f"The threshold that enroll starts from, {usual:.4f}, was set on "
-        f"{len(set(trial.people))} other people."
+        f"The threshold that enroll starts from, {usual:.4f}, was set on {len(set(trial.people))} other "
+        "people."
     )
 
 

@@ -138,8 +138,7 @@ class GaitOls(GaitModel):
         self.metric = damped = DampedCosine.fit(self.network(table).numpy(), people)
         self.files = self.files | {DAMPING: save(vars(damped))}
         return [
-            f"The points were ranked on {len(paths):,} walks of "
-            f"{len(set(people))} people, and the SVM's settings "
-            f"chosen by holding out whole walks of theirs: {best}.",
+            f"The points were ranked on {len(paths):,} walks of {len(set(people))} people, and the SVM's "
+            f"settings chosen by holding out whole walks of theirs: {best}.",
             f"The first points are: {', '.join(POINTS[point] for point in fitted.ranking[:5])}.",
         ]

@@ -124,8 +124,8 @@ class Enrolling(Model[R]):
         """Raise if people are enrolled: their templates would not fit new weights."""
         if self.people:
             raise ModelError(
-                f"{self.name} has enrolled people, whose templates would not fit new weights. "
-                "Fine-tune the model that it was made from, then enroll them again."
+                f"{self.name} has enrolled people, whose templates would not fit new weights. Fine-tune the "
+                "model that it was made from, then enroll them again."
             )
 
     def against_gallery(self, examples: Sequence[Example]) -> tuple[list[Figure], dict[str, np.ndarray], int]:

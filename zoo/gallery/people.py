@@ -35,8 +35,8 @@ def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[
     inside = {path: parts for path, parts in found.items() if len(parts) > 1}
     if not inside:
         raise DataError(
-            f"{folder} has no sub-folder with files that this model reads. Give each person a folder "
-            "in it, or give the path of a table with the columns path and person."
+            f"{folder} has no sub-folder with files that this model reads. Give each person a folder in it, "
+            "or give the path of a table with the columns path and person."
         )
     deeper = [parts[:2] for parts in inside.values() if len(parts) > 2]
     if (
@@ -45,8 +45,8 @@ def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[
         and len(set(deeper)) > 1
     ):
         raise DataError(
-            f"{folder / deeper[0][0]} may be one person, or a folder of people. If it holds people, "
-            "name it as the data. If it is one person, put a file directly in it."
+            f"{folder / deeper[0][0]} may be one person, or a folder of people. If it holds people, name it "
+            "as the data. If it is one person, put a file directly in it."
         )
     report_unlabelled([path for path in found if path not in inside])
     return ((path, parts[0]) for path, parts in inside.items())

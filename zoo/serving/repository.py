@@ -19,8 +19,8 @@ def require_name(name: str) -> None:
     """Raise unless `name` is safe in a path, a URL and a config."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name) or name == CONFIG:
         raise ServingError(
-            "A served name has up to 100 of the characters A-Z, a-z, 0-9, '_', '.' and '-', "
-            f"and starts with a letter or a digit; got {name!r}. Choose one with --name."
+            "A served name has up to 100 of the characters A-Z, a-z, 0-9, '_', '.' and '-', and starts "
+            f"with a letter or a digit; got {name!r}. Choose one with --name."
         )
 
 

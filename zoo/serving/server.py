@@ -42,8 +42,8 @@ class Server:
             )
         except OSError as error:
             raise ServingError(
-                f"Cannot listen on {host}:{rest_port} ({error.strerror}). "
-                "Choose another --rest-port or --host."
+                f"Cannot listen on {host}:{rest_port} ({error.strerror}). Choose another --rest-port or "
+                "--host."
             ) from error
         try:
             self.grpc_url = f"grpc://{host}:{self._grpc.add_insecure_port(f'{host}:{port}')}"

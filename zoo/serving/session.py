@@ -46,8 +46,8 @@ class Servable:
                 feeds[name].shape
             ):
                 raise BatchError(
-                    f"{name} must be {dtype.name} of shape {shape}; got "
-                    f"{feeds[name].dtype} of shape {feeds[name].shape}"
+                    f"{name} must be {dtype.name} of shape {shape}; got {feeds[name].dtype} of shape "
+                    f"{feeds[name].shape}"
                 )
         fetches = {name: info.name for name, info in signature.outputs.items()}
         try:

@@ -88,7 +88,7 @@ class Calibration(BaseModel):
         if (k := _misses(count, require_sensitivity(sensitivity))) < 1:
             raise ModelError(
                 f"The threshold was set on {count} TB films, which support a sensitivity of up to "
-                f"{math.floor(count / (count + 1) * 1000) / 1000}; got "
-                f"{sensitivity}. Calibrate on more films."
+                f"{math.floor(count / (count + 1) * 1000) / 1000}; got {sensitivity}. Calibrate on more "
+                "films."
             )
         return self.positives[k - 1]

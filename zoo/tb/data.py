@@ -83,8 +83,8 @@ def labelled_films(data: Path) -> Iterator[Example]:
             unlabelled.append(path)
     if not any_found:
         raise DataError(
-            f"{data} has no labelled films. Put them in folders named tb and not_tb, keep the NLM's "
-            "file names, or give the path of a table with the columns path and label."
+            f"{data} has no labelled films. Put them in folders named tb and not_tb, keep the NLM's file "
+            "names, or give the path of a table with the columns path and label."
         )
     report_unlabelled(unlabelled)
 
@@ -100,8 +100,8 @@ def masked_films(data: Path) -> Iterator[Example]:
         (masks if _is_mask(path, data) else films)[_MASK_ENDING.sub("", path.stem).casefold()].append(path)
     if not films.keys() & masks.keys():
         raise DataError(
-            f"{data} has no films with masks. Put each mask in a folder named masks under its film's "
-            "name, or give the path of a table with the columns path and mask."
+            f"{data} has no films with masks. Put each mask in a folder named masks under its film's name, "
+            "or give the path of a table with the columns path and mask."
         )
     records = NlmRecords()
     for name in (name for name in films if name in masks):

@@ -89,8 +89,8 @@ class ScreeningModel(FilmModel[TbResult]):
         }
         if min(each.slope for each in fitted.values()) <= 0:
             return (
-                "The calibration and the threshold are unchanged: the films with TB do "
-                "not score higher. Check the labels."
+                "The calibration and the threshold are unchanged: the films with TB do not score higher. "
+                "Check the labels."
             )
         self._set(calibrations=fitted, sensitivity=sensitivity)
         return (
@@ -207,8 +207,8 @@ class ScreeningModel(FilmModel[TbResult]):
         history, logits = self.train(job, truth)
         if job.head_only:
             notes = [
-                "There are too few films to set a threshold, so the parent's "
-                "threshold and calibration are kept."
+                "There are too few films to set a threshold, so the parent's threshold and calibration are "
+                "kept."
             ]
         else:
             notes = [

@@ -26,8 +26,8 @@ class Checkpoint:
         """The terms that these weights pass on."""
         return Terms(
             licence=self.licence,
-            text=f"Built on timm/{self.name}, trained on ImageNet, whose images "
-            "are for non-commercial research.",
+            text=f"Built on timm/{self.name}, trained on ImageNet, whose images are for non-commercial "
+            "research.",
         )
 
     def _download(self) -> Path:
@@ -37,10 +37,9 @@ class Checkpoint:
             return Path(hf_hub_download(f"timm/{self.name}", "model.safetensors", revision=self.revision))
         except Exception as error:  # the hub client raises its HTTP library's errors too
             raise ModelError(
-                f"timm/{self.name} could not be downloaded from the Hugging "
-                f"Face hub ({type(error).__name__}). "
-                "Check the network, or set ZOO_BACKBONES to a folder that "
-                f"holds it as {self.name}.safetensors."
+                f"timm/{self.name} could not be downloaded from the Hugging Face hub "
+                f"({type(error).__name__}). Check the network, or set ZOO_BACKBONES to a folder that holds "
+                f"it as {self.name}.safetensors."
             ) from error
 
     def fetch(self) -> Path:
