@@ -4,7 +4,7 @@
 
 DATA/shapes/ict-facekit/FaceXModel holds ICT-FaceKit (https://github.com/USC-ICT/ICT-FaceKit), and
 DATA/shapes/imm the `.asf` files of the IMM face database (Nordstrom et al., DTU, 2004).
-The run takes about 5 minutes on two cores. `--width` is the paper form's kernel width, in centimetres.
+The run takes about 3 minutes on two cores. `--width` is the paper form's kernel width, in centimetres.
 """
 
 from collections.abc import Sequence

@@ -5,7 +5,7 @@
 
 DATA/lfw holds LFW's unaligned photos with `pairs.txt` and `people.txt`
 (https://vis-www.cs.umass.edu/lfw/). Folds 1 to 8 train, fold 9 validates and fold 10 tests.
-On two cores `face-embed` takes about 16 minutes and `face-hybrid` 12.
+On two cores `face-embed` takes about 16 minutes and `face-hybrid` 18.
 
 `--protocol ten-fold` repeats the training with each fold as the test, which takes ten times as long.
 `--test-on` adds figures on another set: CelebA's identity file, or a folder a person.
