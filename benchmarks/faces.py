@@ -30,7 +30,7 @@ def _each(function: Callable, inputs: list) -> list:
 
 
 def run(arguments: Namespace) -> Iterator[Row]:
-    """Photos go one at a time, from the file for dlib's rows and from pixels for the detector's."""
+    """Photos are read from the file for dlib's rows and from pixels for the detector's."""
     from mtcnn import MTCNN
 
     data: Path = arguments.data
@@ -49,12 +49,20 @@ def run(arguments: Namespace) -> Iterator[Row]:
             f"detect faces of 20 px or more in {name}", ours / len(files), "mtcnn", theirs / len(files)
         )
         if arguments.dlib_python:
-            (ours,) = medians(partial(_each, model.predict, files), repeats=5)
+            ours, together = medians(
+                partial(_each, model.predict, files), partial(model.predict, files), repeats=5
+            )
             theirs = float(
                 subprocess.check_output([arguments.dlib_python, "-W", "ignore", "-c", _DLIB, *files])
             )
             yield beside(
                 f"detect and embed {name}", ours / len(files), "face_recognition", theirs / len(files)
+            )
+            yield beside(
+                f"the same, one of {len(files)} in one call",
+                together / len(files),
+                "face_recognition",
+                theirs / len(files),
             )
 
     rng, models = np.random.default_rng(0), []

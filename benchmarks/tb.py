@@ -18,6 +18,10 @@ def run(arguments: Namespace) -> Iterator[Row]:
     fast, ensemble, film = zoo.load("tb-fast"), zoo.load("tb-ensemble"), file.read_bytes()
     ours, theirs = medians(lambda: fast.predict(film), lambda: ensemble.predict(film), repeats=10)
     yield beside("tb-fast, a 512 px film", ours, "tb-ensemble", theirs)
+    ours, theirs = medians(
+        lambda: fast.predict([film] * 16), lambda: ensemble.predict([film] * 16), repeats=3
+    )
+    yield beside("the same, a film of 16 in one call", ours / 16, "tb-ensemble", theirs / 16)
 
     pixels = cv2.resize(
         np.asarray(cv2.imread(str(file), 0), np.float32), (4020, 4892), interpolation=cv2.INTER_CUBIC

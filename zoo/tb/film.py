@@ -10,7 +10,7 @@ from zoo.vision.header import Header
 Region = Literal["whole", "masked", "cropped"]
 Contrast = Literal["standard", "equalised", "local"]
 
-_WORKING = 1024  # a larger film is reduced to this many pixels a side
+_WORKING = 672  # a larger film is reduced to this many pixels a side
 _FLAT = 0.015  # a border's line varies by less than this share of the picture's range
 _MARGINS = (-0.07, -0.07, 0.07, 0.07)  # around the lungs, as shares of their extent
 
