@@ -22,7 +22,8 @@ class Entry(NamedTuple):
 
 
 MODELS = {
-    "age-fast": Entry("zoo.age.model:AgeFast"),
+    "age-fast": Entry("zoo.age.fast:AgeFast"),
+    "age-ensemble": Entry("zoo.age.ensemble:AgeEnsemble", offline=False),
     "tb-fast": Entry("zoo.tb.fast:TbFast"),
     "tb-ensemble": Entry("zoo.tb.ensemble:TbEnsemble", offline=False),
     "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter"),

@@ -8,12 +8,13 @@ import pytest
 from tests.support import need_hub, write
 from tests.vision import timm_outputs
 from zoo import ModelError
-from zoo.vision.backbones import resnet18, vgg16
-from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, VGG16
+from zoo.vision.backbones import resnet18, resnet50, vgg16, vgg16_fc7
+from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, RESNET50, VGG16
 from zoo.vision.inception import inception_v3
 
 PORTS = {
     RESNET18: lambda pixels: resnet18(pixels)[-1],
+    RESNET50: resnet50,
     VGG16: lambda pixels: keras.layers.MaxPooling2D()(vgg16(pixels)[-1]),
     INCEPTION_V3: inception_v3,
 }
@@ -27,6 +28,15 @@ def test_a_port_matches_timm(checkpoint):
     got = timm_outputs.summary(network(timm_outputs.picture()[None])[0].numpy())
     assert np.count_nonzero(wanted) > 10
     np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=2e-4)
+
+
+def test_the_dense_layers_of_vgg16_match_timm_on_a_small_picture():
+    picture = timm_outputs.picture()
+    network = keras.Model(pixels := keras.Input(picture.shape), vgg16_fc7(pixels))
+    need_hub(lambda: VGG16.load_into(network))
+    wanted = json.loads(timm_outputs.FILE.read_text())["fc7"]
+    assert np.count_nonzero(wanted) > 10
+    np.testing.assert_allclose(network(picture[None])[0, : len(wanted)], wanted, rtol=1e-3, atol=2e-4)
 
 
 def test_a_users_own_copy_is_checked(tmp_path, monkeypatch):

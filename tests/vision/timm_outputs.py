@@ -27,10 +27,13 @@ if __name__ == "__main__":
     import torch
 
     outputs = {}
-    for name in ("resnet18.tv_in1k", "vgg16.tv_in1k", "inception_v3.tv_in1k"):
+    for name in ("resnet18.tv_in1k", "resnet50.tv_in1k", "vgg16.tv_in1k", "inception_v3.tv_in1k"):
         model = timm.create_model(name, pretrained=True).eval()
         pixels = (picture() / 255 - model.pretrained_cfg["mean"]) / model.pretrained_cfg["std"]
         with torch.no_grad():
             maps = model.forward_features(torch.tensor(pixels, dtype=torch.float32).permute(2, 0, 1)[None])
         outputs[name] = summary(maps[0].permute(1, 2, 0).numpy())
+        if name.startswith("vgg16"):
+            fc7 = model.forward_head(maps, pre_logits=True)[0].detach().numpy()
+            outputs["fc7"] = fc7[:96].astype(float).round(5).tolist()
     FILE.write_text(json.dumps(outputs) + "\n")

@@ -1,5 +1,7 @@
 """From encoded photos to ages, in TensorFlow ops."""
 
+from collections.abc import Callable
+
 import keras
 import tensorflow as tf
 
@@ -11,14 +13,21 @@ SIDE = 96
 # The middle nine tenths of a UTKFace crop. It ends above the chin and below the hair, so the
 # network sees the same pixels in a tight crop and in an uncropped photo.
 TEMPLATE = ((0.283, 0.278), (0.717, 0.278), (0.5, 0.536), (0.304, 0.724), (0.696, 0.724))
-FRAMING = Framing(TEMPLATE, SIDE)
+
+Years = Callable[[tf.Tensor], tf.Tensor]  # from crops to a distribution over the years for each
 
 
-def year_probabilities(network: keras.Model, crops: tf.Tensor) -> tf.Tensor:
-    """For each crop, a distribution over the years: the mean of the face's and its mirror's."""
-    pixels = tf.cast(crops, tf.float32)
-    both = network(tf.concat([pixels, tf.reverse(pixels, [2])], 0), training=False)
-    return tf.reduce_mean(tf.reshape(tf.nn.softmax(both), [2, -1, OLDEST + 1]), 0)
+def year_probabilities(network: keras.Model, inputs: tf.Tensor, mirror: bool = True) -> tf.Tensor:
+    """For each input, a distribution over the years: with `mirror`, the mean of a face's and its mirror's."""
+    values = tf.cast(inputs, tf.float32)
+    views = [values, tf.reverse(values, [2])] if mirror else [values]
+    years = tf.nn.softmax(network(tf.concat(views, 0), training=False))
+    return tf.reduce_mean(tf.reshape(years, [len(views), -1, OLDEST + 1]), 0)
+
+
+def judge_crops(years: Years, crops: tf.Tensor) -> tf.Tensor:
+    """`years` for any number of crops, none included."""
+    return in_chunks(years, crops, 32, tf.zeros([0, OLDEST + 1]))
 
 
 def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -34,13 +43,10 @@ def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     return tf.minimum(tf.maximum(median, span[:, 0]), span[:, 1]), group, probabilities
 
 
-def estimate_ages(network: keras.Model, image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+def estimate_ages(years: Years, framing: Framing, image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
     """The served outputs, one row a photo, with faces padded to the most in the batch."""
-    faces = find_faces(image_bytes, FRAMING)
-    years = in_chunks(
-        lambda crops: year_probabilities(network, crops), faces.crops, 32, tf.zeros([0, OLDEST + 1])
-    )
-    ages, group, probabilities = summarise(years)
+    faces = find_faces(image_bytes, framing)
+    ages, group, probabilities = summarise(judge_crops(years, faces.crops))
     each_face = {
         "boxes": faces.boxes,
         "ages": ages,

@@ -61,7 +61,11 @@ def train(
     checkpoint: Path,
     sides: tuple[int, ...] = (SIDE,),
 ) -> History:
-    """Fit `network` on the (training, validation) `rows`. The input grows through `sides`."""
+    """Fit `network` on the (training, validation) `rows`.
+
+    Crops are augmented, and grow through `sides`. Rows of features in their place are taken as they are.
+    """
+    pictures = crops.ndim == 4
     training, validation = rows
     spans = spans.astype(np.float32)
     groups = group_index(spans[:, 0])
@@ -70,16 +74,17 @@ def train(
     weights = (weights / weights[training].mean()).astype(np.float32)
 
     def make_batch(batch: np.ndarray, rng: np.random.Generator, done: float) -> tuple[np.ndarray, tuple]:
-        size = (sides[int(done * len(sides))],) * 2
-        faces = [
-            cv2.resize(street_camera(crops[row], rng), size, interpolation=cv2.INTER_AREA) for row in batch
-        ]
+        size, faces = (sides[int(done * len(sides))],) * 2, list(crops[batch])
+        if pictures:
+            faces = [
+                cv2.resize(street_camera(face, rng), size, interpolation=cv2.INTER_AREA) for face in faces
+            ]
         return np.stack(faces), (spans[batch], weights[batch])
 
     def loss(targets: tuple[tf.Tensor, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
         return age_loss(targets[0], tf.nn.softmax(logits)) * targets[1]
 
-    predict = tf.function(lambda batch: year_probabilities(network, batch), autograph=False)
+    predict = tf.function(lambda batch: year_probabilities(network, batch, pictures), autograph=False)
 
     def validate() -> dict[str, float]:
         years = tf.constant(infer(predict, crops, validation))

@@ -53,7 +53,8 @@ def _split(model: "Supervised[Any]", job: Job, groups: np.ndarray) -> tuple[np.n
 
 
 def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Request, folder: Path) -> M:
-    prepared, usable = prepare(parent, [example.path for example in examples], folder, parent.training_graph)
+    tuned = parent.learner(request)
+    prepared, usable = prepare(tuned, [example.path for example in examples], folder, tuned.training_graph)
     if len(rows := np.flatnonzero(usable)) < MIN_TO_TRAIN:
         raise DataError(f"Fine-tuning needs at least {MIN_TO_TRAIN} usable examples; there is {len(rows)}.")
     copies = near_duplicates((prepared["inputs"][row] for row in rows), parent.duplicate_likeness)
@@ -63,7 +64,6 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
     job = replace(job, training=rows[parts[rows] == 0], validation=rows[parts[rows] == 1])
 
     keras.utils.set_random_seed(request.seed)
-    tuned = type(parent)(parent.manifest, parent.files)
     lesson = tuned.learn(job)
     tuned.network.trainable = True
 

@@ -34,6 +34,7 @@ class Schedule:
     seed: int = 0
     keep_last: bool = False  # keep the last epoch, for validation sets too small to choose one
     constant_rate: bool = False
+    optimizer: str = "AdamW"  # a class in keras.optimizers
 
 
 def best_epoch(history: History) -> int:
@@ -77,7 +78,7 @@ def fit(
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, total - warm_up, 0.01, warmup_target=schedule.learning_rate, warmup_steps=warm_up
     )
-    optimizer = keras.optimizers.AdamW(
+    optimizer = getattr(keras.optimizers, schedule.optimizer)(
         schedule.learning_rate if schedule.constant_rate else rate, weight_decay=schedule.weight_decay
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])

@@ -50,6 +50,10 @@ class Supervised(Model[R]):
     def learn(self, job: "Job") -> "Lesson":
         """Change this model's weights and threshold to suit the job's examples."""
 
+    def learner(self, request: "Request") -> Self:
+        """The model that `learn` will change: by default, a copy of this one."""
+        return type(self)(self.manifest, self.files)
+
     def shortfall(self, validation: Sequence[Example], request: "Request") -> str:
         """What these validation examples lack for setting a threshold, or nothing."""
         return ""

@@ -1,17 +1,15 @@
 """`tb-ensemble`."""
 
-import zlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 
-from zoo import weights
-from zoo.folder import WEIGHTS
 from zoo.storage import staged
 from zoo.tb.networks import MEMBERS, ensemble_network
 from zoo.tb.screening import ScreeningModel
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
+from zoo.vision.hub_model import HubBackbones
 
 if TYPE_CHECKING:
     from zoo.learning.job import Job
@@ -27,35 +25,18 @@ def imagenet_ensemble(shared: bool) -> keras.Model:
     return network
 
 
-def _backbone_sums(network: keras.Model) -> list[int]:
-    layers = (layer for layer in network.layers if not layer.name.startswith("head"))
-    return [zlib.crc32(np.ascontiguousarray(value).data) for layer in layers for value in layer.get_weights()]
-
-
-class TbEnsemble(ScreeningModel):
+class TbEnsemble(ScreeningModel, HubBackbones[Any]):
     """The paper's three networks on the masked lungs, and their vote."""
 
     members = MEMBERS
     votes = ("majority", "soft")
-    _from_hub: list[int] | None = None
 
     @classmethod
     def build_network(cls) -> keras.Model:
         return ensemble_network()
 
-    def load_network(self) -> keras.Model:
-        settings = self.settings
-        if not settings.hub_backbones:
-            return weights.unpack(ensemble_network(settings.shared_trunk), self.files[WEIGHTS])
-        network = imagenet_ensemble(settings.shared_trunk)
-        self._from_hub = _backbone_sums(network)
-        return weights.unpack(network, self.files[WEIGHTS], "head")
-
-    def pack_network(self) -> bytes:
-        """Only the heads, unless the backbones were trained through `network`."""
-        if self.settings.hub_backbones and self._from_hub not in (None, _backbone_sums(self.network)):
-            self.revise(settings={**self.manifest.settings, "hub_backbones": False})
-        return weights.pack(self.network, "head" if self.settings.hub_backbones else "")
+    def bare_network(self, from_hub: bool) -> keras.Model:
+        return (imagenet_ensemble if from_hub else ensemble_network)(self.settings.shared_trunk)
 
     def train(self, job: "Job", truth: np.ndarray) -> tuple["History", np.ndarray]:
         from zoo.tb import heads

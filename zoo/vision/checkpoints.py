@@ -1,15 +1,32 @@
 """timm's ImageNet checkpoints on the Hugging Face hub, and loading them into Keras layers."""
 
 import hashlib
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import keras
-from safetensors.numpy import load_file
+import numpy as np
+from safetensors import safe_open
 
 from zoo.errors import ModelError
 from zoo.manifest import Terms
+
+
+def _dense_kernel(weight: np.ndarray, inputs: int) -> np.ndarray:
+    """A convolution that covers its whole input, as the kernel of a dense layer with this many `inputs`.
+
+    timm stretches a smaller map by adaptive pooling. That is linear, so it goes into the kernel.
+    """
+    units, channels, side, _ = weight.shape
+    small = math.isqrt(inputs // channels)
+    stretch = np.zeros((side, small), np.float32)
+    for row in range(side):
+        first, end = row * small // side, -(-(row + 1) * small // side)
+        stretch[row, first:end] = 1 / (end - first)
+    folded = weight.reshape(-1, side * side) @ np.kron(stretch, stretch)
+    return folded.reshape(units, channels, -1).transpose(0, 2, 1).reshape(units, inputs).T
 
 
 @dataclass(frozen=True)
@@ -57,20 +74,29 @@ class Checkpoint:
 
     def load_into(self, network: keras.Model, prefix: str = "") -> None:
         """Fill each layer that is named `prefix` and a module of this checkpoint, with "-" for "."."""
-        tensors = load_file(self.fetch())
-        for layer in network.layers:
-            module = layer.name.removeprefix(prefix).replace("-", ".")
-            if not layer.name.startswith(prefix) or f"{module}.weight" not in tensors:
-                continue
-            parts = ("weight", "bias", "running_mean", "running_var")
-            values = [tensors[key] for part in parts if (key := f"{module}.{part}") in tensors]
-            layer.set_weights([v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for v in values])
+        with safe_open(self.fetch(), "np") as tensors:
+            keys = set(tensors.keys())
+            for layer in network.layers:
+                module = layer.name.removeprefix(prefix).replace("-", ".")
+                if not layer.name.startswith(prefix) or f"{module}.weight" not in keys:
+                    continue
+                parts = ("weight", "bias", "running_mean", "running_var")
+                values = [tensors.get_tensor(key) for part in parts if (key := f"{module}.{part}") in keys]
+                if isinstance(layer, keras.layers.Dense):
+                    values[0] = _dense_kernel(values[0], layer.kernel.shape[0])
+                layer.set_weights([v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for v in values])
 
 
 RESNET18 = Checkpoint(
     "resnet18.tv_in1k",
     "bbd144b3e5565108aad885f145491d11bc6ce807",
     "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+    "BSD-3-Clause",
+)
+RESNET50 = Checkpoint(
+    "resnet50.tv_in1k",
+    "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
     "BSD-3-Clause",
 )
 VGG16 = Checkpoint(

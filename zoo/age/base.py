@@ -1,46 +1,46 @@
-"""`age-fast`."""
+"""What the age models share."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from zoo.age import data as age_data
-from zoo.age import networks, pipeline, scoring
+from zoo.age import pipeline, scoring
 from zoo.age.groups import GROUPS
 from zoo.age.results import AgeResult, Face
 from zoo.batching import Row
 from zoo.examples import Example
 from zoo.learning.supervised import Supervised
 from zoo.manifest import Figure, Identity
-from zoo.vision.checkpoints import RESNET18
-from zoo.vision.faces import subject_faces
+from zoo.vision.faces import Framing, subject_faces
 from zoo.vision.model import ImageModel, portrait
-
-if TYPE_CHECKING:
-    from zoo.learning.job import Job, Lesson
 
 Results = Sequence[AgeResult | None]
 
 
-class AgeFast(ImageModel[AgeResult], Supervised[AgeResult]):
-    """Age and age group of each face in a photo, from one small network."""
+class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
+    """Age and age group of each face in a photo, from a network that gives one logit for each year."""
 
     merit_name = "accuracy"
     duplicate_likeness = 0.85
 
-    @classmethod
-    def build_network(cls) -> keras.Model:
-        return networks.fast_network()
+    @property
+    def framing(self) -> Framing:
+        """How its faces are cut out."""
+        return Framing(pipeline.TEMPLATE, pipeline.SIDE)
+
+    def years(self, crops: tf.Tensor) -> tf.Tensor:
+        """For each crop, a distribution over the years."""
+        return pipeline.year_probabilities(self.network, crops)
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return pipeline.estimate_ages(self.network, **inputs)
+        return pipeline.estimate_ages(self.years, self.framing, **inputs)
 
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return subject_faces(inputs["image_bytes"], pipeline.FRAMING)
+        return subject_faces(inputs["image_bytes"], self.framing)
 
     def result(self, row: Row, source: str, model: Identity) -> AgeResult:
         faces = [
@@ -85,16 +85,3 @@ class AgeFast(ImageModel[AgeResult], Supervised[AgeResult]):
 
         draw_groups(examples, results, file := folder / "confusion.png")
         return [file]
-
-    def learn(self, job: "Job") -> "Lesson":
-        from zoo.age.training import train
-        from zoo.learning.job import Lesson
-
-        if job.request.from_scratch:
-            self.network = self.build_network()
-            RESNET18.load_into(self.network)
-        job.freeze(self.network)
-        spans = np.array([example.label for example in job.examples])
-        schedule = job.schedule(epochs=15, learning_rate=1e-4)
-        history = train(self.network, job.prepared["inputs"], spans, job.rows, schedule, job.checkpoint)
-        return Lesson(history, terms=[RESNET18.terms] if job.request.from_scratch else None)

@@ -1,0 +1,1 @@
+"""The age models, on UTKFace."""
