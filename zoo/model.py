@@ -120,6 +120,9 @@ class Model(ABC, Generic[R]):
         """The weights to store."""
         return weights.pack(self.network)
 
+    def require_servable(self) -> None:
+        """Raise if an option in use has no place in an export or on a server."""
+
     def explain(self, message: str) -> str:
         """A failed batch's message, in the user's terms."""
         return message
@@ -185,6 +188,7 @@ class Model(ABC, Generic[R]):
         if server:
             from zoo.serving.client import connect
 
+            self.require_servable()
             run = connect(server, name or self.name, self.manifest.architecture, signature.name)
         else:
             run = self.run(signature)
@@ -268,5 +272,6 @@ class Model(ABC, Generic[R]):
         """Write the next version, `repo/NAME/VERSION`, for TensorFlow Serving. See docs/serving.md."""
         from zoo.serving.export import export
 
+        self.require_servable()
         self.store_weights()
         return export(self, Path(repo), name or self.name, base_path)

@@ -27,7 +27,7 @@ def staged(target: Path) -> Iterator[Path]:
     A file replaces a file. A folder replaces nothing but an empty folder.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    stage = target.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}")
+    stage = target.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{target.suffix[:8]}")
     try:
         yield stage
         for file in filter(Path.is_file, (stage, *stage.rglob("*"))):

@@ -1,8 +1,9 @@
 """What the age models share."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -11,12 +12,20 @@ from zoo.age import data as age_data
 from zoo.age import pipeline, scoring
 from zoo.age.groups import GROUPS
 from zoo.age.results import AgeResult, Face
-from zoo.batching import Row
+from zoo.batching import Feed, Row
+from zoo.errors import InputError, ModelError
 from zoo.examples import Example
 from zoo.learning.supervised import Supervised
 from zoo.manifest import Figure, Identity
+from zoo.model import StrPath
+from zoo.signature import Signature
 from zoo.vision.faces import Framing, subject_faces
+from zoo.vision.files import decode_pixels
 from zoo.vision.model import ImageModel, portrait
+from zoo.vision.video import Camera, is_video_file
+
+if TYPE_CHECKING:
+    from zoo.age.watch import Watch
 
 Results = Sequence[AgeResult | None]
 
@@ -26,6 +35,50 @@ class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
 
     merit_name = "accuracy"
     duplicate_likeness = 0.85
+    detector = "mtcnn"
+
+    def configure(self, **options: Any) -> None:
+        if (detector := str(options.pop("detector", "mtcnn")).lower()) not in ("mtcnn", "haar"):
+            raise ModelError(f"The detector is mtcnn or haar; got {detector!r}.")
+        self.detector, self._runners = detector, {}
+        super().configure(**options)
+
+    def read(self, source: Any) -> Feed:
+        if is_video_file(source):
+            raise InputError("the file is a video; `model.watch` follows one")
+        return super().read(source)
+
+    def signatures(self) -> dict[str, Signature]:
+        (signature,) = super().signatures().values()
+        if self.detector == "haar":
+            inputs = {**self.inputs, "found": tf.TensorSpec([None, None, 4])}
+            signature = replace(signature, inputs=inputs, read=self._read_with_haar)
+        return {signature.name: signature}
+
+    def _read_with_haar(self, source: Any) -> Feed:
+        from zoo.vision.haar import haar_boxes
+
+        feed = self.read(source)
+        return {**feed, "found": haar_boxes(decode_pixels(feed["image_bytes"]))}
+
+    def require_servable(self) -> None:
+        if self.detector == "haar":
+            raise ModelError(
+                "The Haar cascade runs in Python, so it cannot be exported or served. Leave it out."
+            )
+
+    def finetune(self, data: StrPath, **options: Any) -> Self:
+        if self.detector == "haar":
+            raise ModelError("Fine-tuning uses the served detector. Load the model without the Haar cascade.")
+        return super().finetune(data, **options)
+
+    def watch(self, source: "StrPath | Camera", **options: Any) -> "Watch":
+        """Follow the faces of a video file or a `Camera`. See docs/video.md."""
+        from zoo.age.watch import Options, Watch
+
+        return Watch(
+            self, source, Options(**{key: value for key, value in options.items() if value is not None})
+        )
 
     @property
     def framing(self) -> Framing:

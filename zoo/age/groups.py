@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 OLDEST = 100  # the networks count everyone older as this
 GROUPS = ("0-10", "11-20", "21-35", "36-54", "55+")
+COLOURS = dict(zip(GROUPS, ("#f0e442", "#e69f00", "#56b4e9", "#3cc9a0", "#e79ac5"), strict=True))
 SPANS = np.array([(0, 10), (11, 20), (21, 35), (36, 54), (55, OLDEST)])
 
 

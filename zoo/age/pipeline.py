@@ -43,9 +43,11 @@ def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     return tf.minimum(tf.maximum(median, span[:, 0]), span[:, 1]), group, probabilities
 
 
-def estimate_ages(years: Years, framing: Framing, image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+def estimate_ages(
+    years: Years, framing: Framing, image_bytes: tf.Tensor, found: tf.Tensor | None = None
+) -> dict[str, tf.Tensor]:
     """The served outputs, one row a photo, with faces padded to the most in the batch."""
-    faces = find_faces(image_bytes, framing)
+    faces = find_faces(image_bytes, framing, found)
     ages, group, probabilities = summarise(judge_crops(years, faces.crops))
     each_face = {
         "boxes": faces.boxes,

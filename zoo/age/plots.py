@@ -5,19 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.age.groups import GROUPS
+from zoo.age.groups import COLOURS, GROUPS
 from zoo.age.results import AgeResult
 from zoo.age.scoring import answered, labelled_groups
 from zoo.examples import Example
 from zoo.plots import draw_boxes, draw_confusion
 from zoo.vision.preview import preview
 
-_COLOURS = dict(zip(GROUPS, ("#f0e442", "#e69f00", "#56b4e9", "#3cc9a0", "#e79ac5"), strict=True))
-
 
 def draw_faces(source: object, result: AgeResult, file: Path) -> None:
     """The photo with a labelled box on each face."""
-    boxes = [(face.box, f"{face.age:.0f} ({face.group})", _COLOURS[face.group]) for face in result.faces]
+    boxes = [(face.box, f"{face.age:.0f} ({face.group})", COLOURS[face.group]) for face in result.faces]
     draw_boxes(*preview(source), boxes, file)
 
 

@@ -7,6 +7,7 @@ import typer
 
 from zoo.cli.terminal import (
     DataArgument,
+    DetectorOption,
     JsonOption,
     ModelArgument,
     RateOption,
@@ -32,11 +33,11 @@ def evaluate(
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
     rate: RateOption = None,
+    detector: DetectorOption = None,
 ) -> None:
     """Measure a model on labelled data. An input with no answer counts as wrong."""
-    evaluation = load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate).evaluate(
-        data, report
-    )
+    loaded = load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate, detector=detector)
+    evaluation = loaded.evaluate(data, report)
     if as_json:
         say_json(evaluation.to_dict())
     else:
@@ -63,6 +64,12 @@ def finetune(
         str | None,
         typer.Option(metavar="FILE", help="face-embed: an ONNX embedder, or hf://owner/repo/file."),
     ] = None,
+    vgg_face: Annotated[
+        str | None, typer.Option(metavar="FILE", help="age-ensemble: start from these VGG-Face weights.")
+    ] = None,
+    vggface2: Annotated[
+        str | None, typer.Option(metavar="FILE", help="age-ensemble: start from these ResNet-50 weights.")
+    ] = None,
     pairing: Annotated[str | None, typer.Option(help="face-hybrid: lateral, layered or stack.")] = None,
     top: Annotated[str | None, typer.Option(help="face-hybrid: mlp, svm, bayes or convnet.")] = None,
     kernel: Annotated[
@@ -83,6 +90,8 @@ def finetune(
         sensitivity=sensitivity,
         false_accept_rate=rate,
         backbone=backbone,
+        vgg_face=vgg_face,
+        vggface2=vggface2,
         pairing=pairing,
         top=top,
         kernel=kernel,

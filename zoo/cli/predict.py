@@ -1,13 +1,18 @@
 """`zoo predict`."""
 
+import os
 import sys
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from zoo.cli import video
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import (
+    DetectorOption,
     JsonOption,
     ModelArgument,
     SensitivityOption,
@@ -18,16 +23,24 @@ from zoo.cli.terminal import (
     say_result,
     warn,
 )
-from zoo.errors import InputError, ModelError
+from zoo.errors import InputError, ModelError, ZooError
+from zoo.paths import find_files
+from zoo.results import Result
+
+if TYPE_CHECKING:
+    from zoo.model import Model
 
 
 def predict(
     model: ModelArgument,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, or folders to search.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Files, or folders to search.")
+    ] = None,
     as_json: JsonOption = False,
     plot: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each answer over its input.")] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each answer's file, such as a mask.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write each answer's file, such as a mask or an annotated video."),
     ] = None,
     server: ServerOption = None,
     name: ServedNameOption = None,
@@ -40,31 +53,97 @@ def predict(
     neutral: Annotated[
         str | None, typer.Option(metavar="FILE", help="Shapes: the paper's form, given the person's neutral.")
     ] = None,
+    detector: DetectorOption = None,
+    camera: video.CameraOption = None,
+    region: video.RegionOption = None,
+    child_age: video.ChildOption = None,
+    older_age: video.OlderOption = None,
+    interval: video.IntervalOption = None,
+    crops: video.CropsOption = None,
 ) -> None:
     """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
+    if bool(paths) == bool(camera):
+        raise ZooError("Give files or folders, or else --camera.")
+    paths = paths or []
+    watching = {
+        "region": video.parse_region(region),
+        "child_age": child_age,
+        "older_age": older_age,
+        "interval": interval,
+    }
+    loaded = load(
+        model,
+        sensitivity=sensitivity,
+        vote=vote,
+        repair=repair or None,
+        add=add,
+        neutral=neutral,
+        detector=detector,
+    )
+    from zoo.age.base import AgeModel
+    from zoo.vision.video import Camera, is_video_file
+
+    watcher = loaded if isinstance(loaded, AgeModel) else None
+    also = is_video_file if watcher else lambda _: False
+    sources: list[Any] = [Camera(camera)] if camera and watcher else []
+    for path in paths:
+        is_folder = os.path.isdir(path)
+        sources += (is_folder and list(find_files(Path(path), lambda f: loaded.takes(f) or also(f)))) or [
+            path
+        ]
+    moving = [isinstance(source, Camera) or also(source) for source in sources]
+
+    if not any(moving):
+        if camera or crops or any(value is not None for value in watching.values()):
+            raise ZooError(
+                "--camera, --region, --child-age, --older-age, --interval and --crops need an age model "
+                "and a video."
+            )
+        if out and not loaded.output_ending(paths[0]):
+            raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
+    elif server:
+        raise ZooError("A video is followed on this machine. Leave out --server.")
+    elif plot and all(moving):
+        raise ZooError("--plot draws photos. For an annotated video, use --out.")
+    videos = video.VideoFiles(out, crops, paths, sum(moving)) if any(moving) else None
+    plots = OutputNames(plot, paths, sources) if plot else None
+    files = OutputNames(out, paths, sources) if out and not videos else None
+
+    whole = True
+    for is_video, pairs in groupby(zip(moving, sources, strict=True), lambda pair: pair[0]):
+        alike = [source for _, source in pairs]
+        if is_video and watcher and videos:
+            for source in alike:
+                options = watching | videos.of("camera" if camera else source)
+                whole &= video.watch(watcher, source if camera else str(source), as_json, options)
+        else:
+            whole &= _answer(loaded, loaded.stream(alike, server, name), len(alike), as_json, files, plots)
+    raise typer.Exit(int(not whole))
+
+
+def _answer(
+    model: "Model[Any]",
+    results: Iterable[Result],
+    count: int,
+    as_json: bool,
+    files: OutputNames | None,
+    plots: OutputNames | None,
+) -> bool:
+    """Print, write and draw each answer. Returns whether all had one."""
     from zoo.progress import track
 
-    loaded = load(model, sensitivity=sensitivity, vote=vote, repair=repair or None, add=add, neutral=neutral)
-    if out and not loaded.output_ending(paths[0]):
-        raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
-    sources = loaded.expand(paths)
-    plots = OutputNames(plot, paths, sources) if plot else None
-    files = OutputNames(out, paths, sources) if out else None
-    results = loaded.stream(sources, server, name)
-    failed = False
+    whole = True
     # On a terminal, the answers themselves show the progress.
-    for result in results if sys.stdout.isatty() else track(results, "Predicting", len(sources)):
+    for result in results if sys.stdout.isatty() else track(results, "Predicting", count):
         if not say_result(result, as_json):
-            failed = True
+            whole = False
             continue
         try:
             if files:
-                loaded.write(
-                    result.input, result, files.next(result.input, loaded.output_ending(result.input))
-                )
+                model.write(result.input, result, files.next(result.input, model.output_ending(result.input)))
             if plots:
-                loaded.plot(result.input, result, plots.next(result.input, ".plot.png"))
+                model.plot(result.input, result, plots.next(result.input, ".plot.png"))
         except InputError as error:
             warn(f"Error: {result.input} cannot be written or drawn: {error}.")
-            failed = True
-    raise typer.Exit(int(failed))
+            whole = False
+    return whole

@@ -36,6 +36,9 @@ ServerOption = Annotated[
     str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
 ]
 ServedNameOption = Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")]
+DetectorOption = Annotated[
+    str | None, typer.Option(help="Age models: mtcnn, or haar for the paper's cascade.")
+]
 VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
 
 

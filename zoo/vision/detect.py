@@ -28,6 +28,10 @@ def _shrink(image: tf.Tensor, size: tf.Tensor, method: str) -> tf.Tensor:
     return tf.image.resize(image, tf.maximum(tf.cast(tf.round(size[::-1]), tf.int32), 1), method)
 
 
+def _scaled(pixels: tf.Tensor) -> tf.Tensor:
+    return (pixels - 127.5) / 128
+
+
 def _extent(boxes: tf.Tensor) -> tf.Tensor:
     return boxes[:, 2:] - boxes[:, :2]
 
@@ -90,16 +94,34 @@ def _outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     return tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
 
 
-def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE) -> Faces:
+def _landmarks(squares: tf.Tensor, patches: tf.Tensor) -> tf.Tensor:
+    points = tf.transpose(tf.reshape(mtcnn.locate(patches)[1][:-1], [-1, 2, 5]), [0, 2, 1])
+    return squares[:, None, :2] + points * _extent(squares)[:, None]
+
+
+def correct_boxes(photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The last network's boxes and scores for faces whose rough `boxes` in a uint8 photo are known."""
+    squares = _square(boxes)
+    offsets, _, scores = (output[:-1] for output in mtcnn.locate(_scaled(_patches(photo, squares, 48))))
+    return _shift(squares, offsets), scores
+
+
+def find_landmarks(photo: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+    """The five points (n, 5, 2) of the faces in these boxes of a uint8 photo."""
+    squares = _square(boxes)
+    return _landmarks(squares, _scaled(_patches(photo, squares, 48)))
+
+
+def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int = WORKING_PIXELS) -> Faces:
     """Find the faces in an upright uint8 RGB photo of shape (height, width, 3)."""
     size = image_size(photo)
-    shrink = tf.sqrt(WORKING_PIXELS / tf.reduce_prod(size))
+    shrink = tf.sqrt(working_pixels / tf.reduce_prod(size))
     image = tf.cond(
         shrink < 1,
         lambda: _shrink(photo, size * shrink, "area"),
         lambda: tf.cast(photo, tf.float32),
     )
-    image = (image - 127.5) / 128
+    image = _scaled(image)
 
     boxes = _candidates(image, min_face)
     offsets, scores = (output[:-1] for output in mtcnn.refine(_patches(image, boxes, 24)))
@@ -115,9 +137,7 @@ def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE) -> Faces:
     # Landmarks come from a second look at the final box, so they depend little on which
     # candidate won, and so on how the photo was framed.
     squares = _square(boxes)
-    points = mtcnn.locate(_patches(image, squares, 48))[1][:-1]
-    points = tf.transpose(tf.reshape(points, [-1, 2, 5]), [0, 2, 1])
-    landmarks = squares[:, None, :2] + points * _extent(squares)[:, None]
+    landmarks = _landmarks(squares, _patches(image, squares, 48))
 
     back = size / image_size(image)
     boxes = tf.clip_by_value(boxes * tf.tile(back, [2]), 0.0, tf.tile(size, [2]))

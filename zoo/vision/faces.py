@@ -8,7 +8,7 @@ from zoo.ops.batches import map_concat, pad_rows
 from zoo.ops.refusals import first_refusal
 from zoo.vision.align import Template, align_faces
 from zoo.vision.decode import decode_photo, image_size
-from zoo.vision.detect import MIN_FACE, detect_faces, dominant_face
+from zoo.vision.detect import MIN_FACE, correct_boxes, detect_faces, dominant_face, find_landmarks
 from zoo.vision.header import read_header
 
 
@@ -30,8 +30,11 @@ class FaceBatch(NamedTuple):
     crops: tf.Tensor  # (m, side, side, 3), uint8
 
 
-def find_faces(image_bytes: tf.Tensor, framing: Framing) -> FaceBatch:
-    """Decode each photo, find its faces and align them. A refused photo has no faces."""
+def find_faces(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None = None) -> FaceBatch:
+    """Decode each photo, find its faces and align them. A refused photo has no faces.
+
+    `found` are the boxes (photos, faces, 4) of another detector, to take in place of ours.
+    """
     template, side, min_face = framing
     no_faces = tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
 
@@ -41,9 +44,12 @@ def find_faces(image_bytes: tf.Tensor, framing: Framing) -> FaceBatch:
 
         def search() -> tuple[tf.Tensor, ...]:
             photo = decode_photo(data, header)
-            faces = detect_faces(photo, min_face)
-            crops = align_faces(photo, faces.landmarks, template, side)
-            return dominant_face(faces.boxes, image_size(photo)), faces.boxes, crops
+            if found is None:
+                boxes, landmarks, _ = detect_faces(photo, min_face)
+            else:
+                boxes, landmarks = found[i], find_landmarks(photo, correct_boxes(photo, found[i])[0])
+            crops = align_faces(photo, landmarks, template, side)
+            return dominant_face(boxes, image_size(photo)), boxes, crops
 
         dominant, boxes, crops = tf.cond(header.status == "ok", search, lambda: (-1, *no_faces))
         return FaceBatch(header.status[None], tf.shape(boxes)[:1], dominant[None], boxes, crops)

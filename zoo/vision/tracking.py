@@ -1,0 +1,147 @@
+"""Follow faces from frame to frame.
+
+The whole frame is searched a few times a second. In between, each face is looked for near where its motion
+leads: first by its own last picture, then by the detector's last network.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import tensorflow as tf
+from scipy.optimize import linear_sum_assignment
+
+from zoo.vision.detect import correct_boxes, detect_faces
+
+SEARCH_SECONDS = 0.4
+SEARCH_PIXELS = 1_000_000  # a larger frame is searched at this size; 720p is below it
+PATIENCE_SECONDS = 1.5  # how long a face may be hidden and keep its track
+_SIDE = 20  # of a face's remembered picture
+_LEAST_LIKENESS, _LEAST_SCORE = 0.5, 0.6
+FRAME = tf.TensorSpec([None, None, 3], tf.uint8)
+BOXES = tf.TensorSpec([None, 4])
+
+Detector = Callable[[np.ndarray], np.ndarray]  # from RGB pixels to boxes
+
+
+def _centre(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def _size(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:] - boxes[..., :2]).max(axis=-1).clip(1)
+
+
+def _picture(pixels: np.ndarray, box: np.ndarray, span: int) -> np.ndarray:
+    """The grey square of `span` face sizes around a box, at `_SIDE` pixels a face."""
+    step, side = float(_size(box)) / (2 * _SIDE), 2 * _SIDE * span
+    corner = _centre(box) - step * side / 2
+    matrix = np.array([[step, 0, corner[0]], [0, step, corner[1]]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    fine = cv2.warpAffine(pixels, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), (side // 2,) * 2, interpolation=cv2.INTER_AREA)
+
+
+@dataclass(eq=False)
+class Track:
+    """One face through time. `box` and `picture` are from `time`, when it was last seen."""
+
+    box: np.ndarray
+    picture: np.ndarray
+    time: float
+    sightings: int = 1
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+
+    def expected(self, time: float) -> np.ndarray:
+        """Its box at a later time, if it keeps moving as it did."""
+        return self.box + np.tile(self.velocity * (time - self.time), 2)
+
+    def look_for(self, pixels: np.ndarray, time: float) -> tuple[np.ndarray, float]:
+        """The box near the expected one that is most like its picture, and how alike the two are."""
+        box = self.expected(time)
+        likeness = cv2.matchTemplate(_picture(pixels, box, 3), self.picture, cv2.TM_CCOEFF_NORMED)
+        shifts = np.stack(np.meshgrid(*[np.arange(-_SIDE, _SIDE + 1) / _SIDE] * 2), -1)
+        best = np.unravel_index(np.argmax(likeness - 0.2 * (shifts**2).sum(-1)), likeness.shape)
+        return box + np.tile(shifts[best] * _size(box), 2), float(likeness[best])
+
+    def see(self, pixels: np.ndarray, box: np.ndarray, time: float) -> None:
+        """Take in a sighting."""
+        moved = (_centre(box) - _centre(self.box)) / max(time - self.time, 1e-3)
+        self.velocity = self.velocity + (moved - self.velocity) * max(1 / self.sightings, 0.25)
+        self.box, self.picture, self.time = box, _picture(pixels, box, 1), time
+        self.sightings += 1
+
+
+class Tracker:
+    """Keeps the tracks of faces whose centres are in a `region` (x0, y0, x1, y1) of the frame."""
+
+    def __init__(self, region: np.ndarray, detector: Detector | None = None) -> None:
+        self.tracks: list[Track] = []
+        self._region, self._searched = region, -np.inf
+        self._correct = tf.function(correct_boxes, [FRAME, BOXES], autograph=False)
+        self._detect = detector or tf.function(
+            lambda frame: detect_faces(frame, working_pixels=SEARCH_PIXELS).boxes, [FRAME], autograph=False
+        )
+
+    def _inside(self, box: np.ndarray) -> bool:
+        return bool(np.all(self._region[:2] <= _centre(box)) and np.all(_centre(box) <= self._region[2:]))
+
+    def _follow(self, pixels: np.ndarray, time: float) -> dict[Track, np.ndarray]:
+        guesses = {track: track.look_for(pixels, time) for track in self.tracks}
+        # Where two tracks reach one face, it goes to the one that it is more like.
+        alike = [track for track in guesses if guesses[track][1] > _LEAST_LIKENESS]
+        alike.sort(key=lambda track: -guesses[track][1])
+        found: dict[Track, np.ndarray] = {}
+        if alike:
+            boxes, scores = self._correct(
+                pixels, np.array([guesses[track][0] for track in alike], np.float32)
+            )
+            for track, box, score in zip(alike, boxes.numpy(), scores.numpy(), strict=True):
+                if score > _LEAST_SCORE and self._inside(box) and not _is_among(box, found):
+                    found[track] = box
+        return found
+
+    def _search(self, pixels: np.ndarray) -> np.ndarray:
+        margin = min(pixels.shape[:2]) // 4  # a face on the region's edge must be seen whole
+        x0, y0, x1, y1 = (self._region + np.repeat([-margin, margin], 2)).clip(0).astype(int)
+        boxes = np.asarray(self._detect(pixels[y0:y1, x0:x1])) + np.array([x0, y0, x0, y0])
+        return boxes[[self._inside(box) for box in boxes]]
+
+    def _claim(self, boxes: np.ndarray, lost: list[Track], time: float) -> dict[int, Track]:
+        """Which of the lost tracks each new box belongs to, if any."""
+        costs = np.zeros((len(lost), len(boxes)))
+        for row, track in enumerate(lost):
+            places = _centre(np.array([track.box, track.expected(time)]))[:, None]
+            distance = np.linalg.norm(_centre(boxes) - places, axis=2).min(axis=0) / _size(track.box)
+            growth = np.abs(np.log(_size(boxes) / _size(track.box)))
+            costs[row] = distance / (1 + min(time - track.time, 1)) + growth
+        pairs = zip(*linear_sum_assignment(costs.clip(max=2)), strict=True)
+        return {column: lost[row] for row, column in pairs if costs[row, column] < 1}
+
+    def step(self, pixels: np.ndarray, time: float) -> tuple[list[Track], list[Track]]:
+        """Take in an RGB frame. Gives the tracks in view, from left to right, and those that have ended."""
+        found = self._follow(pixels, time)
+        ended = [t for t in self.tracks if t not in found and time - t.time > PATIENCE_SECONDS]
+        self.tracks = [track for track in self.tracks if track not in ended]
+        new = []
+        if time - self._searched >= SEARCH_SECONDS - 1e-3:
+            self._searched, boxes = time, self._search(pixels)
+            boxes = boxes[[not _is_among(box, found) for box in boxes]]
+            owners = self._claim(boxes, [track for track in self.tracks if track not in found], time)
+            found |= {track: boxes[column] for column, track in owners.items()}
+            new = [
+                Track(box, _picture(pixels, box, 1), time) for n, box in enumerate(boxes) if n not in owners
+            ]
+        for track, box in found.items():
+            track.see(pixels, box, time)
+        self.tracks += new
+        return sorted([*found, *new], key=lambda track: track.box[0]), ended
+
+
+def _is_among(box: np.ndarray, found: dict[Track, np.ndarray]) -> bool:
+    """Whether most of a box, or of a smaller one that is `found`, lies in both."""
+    others = np.reshape(list(found.values()), (-1, 4))
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
+    areas = np.minimum((others[:, 2:] - others[:, :2]).prod(axis=1), (box[2:] - box[:2]).prod())
+    return bool(np.any(shared > 0.5 * areas))
