@@ -18,6 +18,7 @@ __all__ = [
     "ServingError",
     "ZooError",
     "build",
+    "join_workers",
     "list_models",
     "load",
 ]
@@ -29,7 +30,7 @@ def list_models() -> list[str]:
 
 
 def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
-    """A pretrained model by name, or the model in a folder. `options` are the model's own."""
+    """A pretrained model by name, or the one in a folder or at hf://owner/repo. `options` are its own."""
     from zoo.folder import read_folder
 
     manifest, files = read_folder(registry.locate(model))
@@ -44,3 +45,10 @@ def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
 def build(name: str) -> "keras.Model":
     """A model's network, untrained."""
     return registry.model_class(name).build_network()
+
+
+def join_workers() -> bool:
+    """Meet the other workers of TF_CONFIG, if any. Returns whether this is the chief, which should save."""
+    from zoo.learning.team import team
+
+    return team().is_chief

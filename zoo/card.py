@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from zoo.manifest import Figure, Manifest
+from zoo.registry import MODELS
 
 
 def literal(text: str) -> str:
@@ -44,8 +45,30 @@ def _section(title: str, points: Sequence[str]) -> list[str]:
     return [f"## {title}", "\n".join(f"- {literal(point)}" for point in points)] if points else []
 
 
+def _slug(text: str) -> str:
+    return '"' + re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-") + '"'
+
+
+def _front_matter(manifest: Manifest) -> str:
+    """The metadata that the Hugging Face hub reads."""
+    licences = list(dict.fromkeys(terms.licence for terms in manifest.terms))
+    fields = {"license": "mit" if licences == ["MIT"] else "other" if licences else "unknown"}
+    if fields["license"] == "other":
+        fields["license_name"] = _slug(" and ".join(licences).replace("LicenseRef-", ""))
+    fields["library_name"] = "soma-zoo"
+    if entry := MODELS.get(manifest.architecture):
+        fields["pipeline_tag"] = entry.pipeline_tag
+    fields["tags"] = f"[keras, tensorflow, {_slug(manifest.architecture)}]"
+    return "---\n" + "".join(f"{key}: {value}\n" for key, value in fields.items()) + "---\n\n"
+
+
 def render_card(manifest: Manifest) -> str:
-    """The card, as Markdown."""
+    """The card, as Markdown with front matter."""
+    return _front_matter(manifest) + card_text(manifest)
+
+
+def card_text(manifest: Manifest) -> str:
+    """The card without its front matter."""
     facts = [("architecture", manifest.architecture), ("checksum", manifest.identity.checksum)]
     if manifest.parent:
         facts.append(("fine-tuned from", f"{manifest.parent.name} ({manifest.parent.checksum})"))

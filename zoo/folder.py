@@ -25,13 +25,24 @@ def checksums(files: dict[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
 
 
+def _read(file: Path, most: int) -> bytes:
+    """A file of a model folder. A link may lead only inside it or, in the hub's cache, to its blobs."""
+    folder = file.parent.resolve()
+    inside = [folder, folder.parents[1] / "blobs"] if folder.parent.name == "snapshots" else [folder]
+    if not any(map(file.resolve().is_relative_to, inside)):
+        raise ModelError(f"{file} is a link that leaves the model's folder. Put the file itself there.")
+    if file.stat().st_size > most:
+        raise ModelError(f"{file} is larger than {most // 10**6:,} MB, so it is not part of a model.")
+    return file.read_bytes()
+
+
 def read_manifest(folder: Path) -> Manifest:
     """The folder's manifest, checked."""
     file = folder / MANIFEST
     if not file.is_file():
         raise ModelError(f"{folder} is not a model folder: it has no {MANIFEST}.")
     try:
-        content = json.loads(file.read_bytes())
+        content = json.loads(_read(file, 20_000_000))
         if content["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"{folder} has format version {content['format_version']}, and this soma-zoo reads up to "
@@ -40,15 +51,18 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ModelError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise ModelError(f"{file} is damaged, or is not a soma-zoo manifest.") from error
+        place = ".".join(map(str, first["loc"]))
+        raise ModelError(f"{file} is damaged: {place}: {first['msg']}. Copy the folder again.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ModelError(
+            f"{file} is damaged, or is not a soma-zoo manifest. Copy the folder again."
+        ) from error
 
 
 def _content(folder: Path, name: str, digest: str | None) -> bytes:
     """A file's bytes. Pretrained models store what they share once, so it may be in a sibling."""
     if (folder / name).is_file():
-        return (folder / name).read_bytes()
+        return _read(folder / name, 4_000_000_000)
     for sibling in (file.parent for file in PRETRAINED.glob(f"*/{MANIFEST}")):
         for other, other_digest in read_manifest(sibling).files.items():
             if other_digest == digest and (sibling / other).is_file():

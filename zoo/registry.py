@@ -15,9 +15,10 @@ PRETRAINED = Path(__file__).parent / "pretrained"
 
 
 class Entry(NamedTuple):
-    """Where a model's class is, and whether it works with no download."""
+    """Where a model's class is, its kind of job on the Hugging Face hub, and whether it needs no download."""
 
     target: str
+    pipeline_tag: str = "image-classification"
     offline: bool = True
 
 
@@ -26,12 +27,12 @@ MODELS = {
     "age-ensemble": Entry("zoo.age.ensemble:AgeEnsemble", offline=False),
     "tb-fast": Entry("zoo.tb.fast:TbFast"),
     "tb-ensemble": Entry("zoo.tb.ensemble:TbEnsemble", offline=False),
-    "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter"),
-    "face-embed": Entry("zoo.face.embed:FaceEmbed"),
+    "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter", "image-segmentation"),
+    "face-embed": Entry("zoo.face.embed:FaceEmbed", "image-feature-extraction"),
     "face-hybrid": Entry("zoo.face.hybrid:FaceHybrid"),
-    "gait-embed": Entry("zoo.gait.embed:GaitEmbed"),
-    "gait-ols": Entry("zoo.gait.ols:GaitOls"),
-    "expression-kasm": Entry("zoo.expression.model:ExpressionKasm"),
+    "gait-embed": Entry("zoo.gait.embed:GaitEmbed", "other"),
+    "gait-ols": Entry("zoo.gait.ols:GaitOls", "other"),
+    "expression-kasm": Entry("zoo.expression.model:ExpressionKasm", "other"),
 }
 
 
@@ -50,6 +51,10 @@ def locate(model: str | os.PathLike[str]) -> Path:
     """The folder of a model. A string that is a model's name means that model, never a folder."""
     if isinstance(model, str) and model in MODELS:
         return PRETRAINED / model
+    if isinstance(model, str) and model.startswith("hf://"):
+        from zoo.hub import published_folder
+
+        return published_folder(model)
     if os.fspath(model) and os.path.isdir(model):
         return Path(model)
     name = os.fspath(model)

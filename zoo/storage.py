@@ -1,5 +1,6 @@
 """Writing files and folders so that a reader sees all or nothing, and where the cache is."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -20,6 +21,10 @@ def cache_folder(*parts: str) -> Path:
     return folder
 
 
+def _stage_prefix(target: Path) -> str:
+    return f"{PARTIAL}{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:6]}"
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A temporary path beside `target`. The file or folder made there becomes `target` on success.
@@ -27,7 +32,7 @@ def staged(target: Path) -> Iterator[Path]:
     A file replaces a file. A folder replaces nothing but an empty folder.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    stage = target.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{target.suffix[:8]}")
+    stage = target.with_name(f"{_stage_prefix(target)}{uuid.uuid4().hex[:8]}{target.suffix[:8]}")
     try:
         yield stage
         for file in filter(Path.is_file, (stage, *stage.rglob("*"))):
@@ -49,3 +54,5 @@ def staged_folder(target: Path, private: bool) -> Iterator[Path]:
         yield stage
         for path in stage.rglob("*") if private else ():
             path.chmod(0o700 if path.is_dir() else 0o600)
+    for killed in target.parent.glob(f"{_stage_prefix(target)}*"):  # what earlier tries left
+        shutil.rmtree(killed, ignore_errors=True)

@@ -105,7 +105,8 @@ class AgeEnsemble(AgeModel, HubBackbones[AgeResult]):
         spans = np.array([example.label for example in job.examples])
         if job.request.from_scratch:
             heads.copy_head(heads.fit_head(table, spans, job.rows), self.network)
-            note = f"A new head was fitted on {len(job.training):,} examples, over frozen backbones."
+            count = len(heads.sample(job.training))
+            note = f"A new head was fitted on {count:,} examples, over frozen backbones."
             return Lesson([], [note], backbone_terms(self.settings.face_trained))
         heads.copy_head(self.network, head := heads.head_model(table.shape[1]))
         history = train(head, table, spans, job.rows, job.schedule(60, 3e-3), job.checkpoint)

@@ -11,10 +11,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from zoo.age.groups import GROUPS, SPANS, group_index
 from zoo.age.networks import AGE_UNIT, ensemble_head
 from zoo.age.training import street_camera
+from zoo.learning.arrays import stored_zeros
 from zoo.progress import track
 from zoo.storage import staged
 
 PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)  # scikit-learn's C, for features of about unit length
+_MAX_ROWS = 30_000  # a new head is fitted in memory, on an even sample of at most this many
 _BATCH = 32
 _ABSENT = -20.0  # the logit of a group with no example
 
@@ -29,7 +31,7 @@ def features(network: keras.Model, crops: np.ndarray, training: np.ndarray, file
         run = tf.function(lambda batch: trunk(batch, training=False), [spec], autograph=False)
         rng, spoilt = np.random.default_rng(0), set(training[2::3].tolist())
         with staged(file) as stage:
-            table = np.lib.format.open_memmap(stage, "w+", np.float32, (len(crops), trunk.output_shape[1]))
+            table = stored_zeros(stage, (len(crops), trunk.output_shape[1]), np.float32)
             for at in track(range(0, len(crops), _BATCH), "Computing features"):
                 rows = enumerate(crops[at : at + _BATCH], at)
                 batch = [street_camera(crop, rng) if row in spoilt else crop for row, crop in rows]
@@ -50,6 +52,11 @@ def copy_head(source: keras.Model, target: keras.Model) -> None:
             target.get_layer(layer.name).set_weights(layer.get_weights())
 
 
+def sample(rows: np.ndarray) -> np.ndarray:
+    """The rows that a new head is fitted on."""
+    return rows[:: len(rows) // _MAX_ROWS + 1]
+
+
 def _logistic(seen: np.ndarray, groups: np.ndarray, penalty: float) -> list[np.ndarray]:
     kernel, bias = np.zeros((seen.shape[1], len(GROUPS)), np.float32), np.full(len(GROUPS), _ABSENT)
     bias[present := np.unique(groups)] = 0
@@ -62,7 +69,7 @@ def _logistic(seen: np.ndarray, groups: np.ndarray, penalty: float) -> list[np.n
 
 def fit_head(table: np.ndarray, spans: np.ndarray, rows: Rows) -> keras.Model:
     """A new head from the training rows, with the penalty that suits the validation rows."""
-    training, validation = rows
+    training, validation = map(sample, rows)
     head, seen = head_model(table.shape[1]), table[training]
     deviation = seen.std(axis=0)
     # A unit that rarely fires must not shout.

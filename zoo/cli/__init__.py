@@ -1,5 +1,6 @@
 """The `zoo` command. Heavy libraries are imported only by the commands that need them."""
 
+import errno
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ app.command()(people.enroll)
 app.command()(convert.convert)
 app.command()(serving.export)
 app.command()(serving.serve)
+app.command()(serving.promote)
+app.command()(serving.rollback)
 
 
 def main() -> None:
@@ -43,5 +46,7 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         name = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        warn(f"Error: {name}{error.strerror or error}.")
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = " Make room, or choose another disk (ZOO_CACHE moves the cache), and run it again." * full
+        warn(f"Error: {name}{error.strerror or error}.{advice}")
         sys.exit(1)

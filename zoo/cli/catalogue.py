@@ -1,7 +1,7 @@
 """`zoo list` and `zoo info`. Neither imports TensorFlow."""
 
 from zoo import registry
-from zoo.card import render_card
+from zoo.card import card_text
 from zoo.cli.terminal import JsonOption, ModelArgument, say, say_json, say_table
 from zoo.folder import read_manifest
 
@@ -27,4 +27,4 @@ def info(model: ModelArgument, as_json: JsonOption = False) -> None:
     if as_json:
         say_json({**manifest.model_dump(), "checksum": manifest.identity.checksum})
     else:
-        say(render_card(manifest).rstrip())
+        say(card_text(manifest).rstrip())

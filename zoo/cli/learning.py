@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import zoo
 from zoo.cli.terminal import (
     DataArgument,
     DetectorOption,
@@ -18,9 +19,11 @@ from zoo.cli.terminal import (
     say_figures,
     say_json,
     say_table,
+    start_tensorflow,
     warn,
 )
 from zoo.folder import require_free
+from zoo.registry import locate
 
 
 def evaluate(
@@ -81,6 +84,9 @@ def finetune(
 ) -> None:
     """Train a model on your data. After a kill, the same command goes on where it stopped."""
     require_free(out)
+    locate(model)
+    start_tensorflow()
+    is_chief = zoo.join_workers()
     tuned = load(model).finetune(
         data,
         epochs=epochs,
@@ -97,6 +103,8 @@ def finetune(
         kernel=kernel,
         width=width,
     )
+    if not is_chief:
+        return say("Done. The first worker saves the model.")
     tuned.save(out)
     if tuned.manifest.measurements:
         after, before = (

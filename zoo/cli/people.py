@@ -71,7 +71,11 @@ def enroll(
     """Add people to a model, or remove them, so that `predict` names them. Nothing is retrained."""
     folder = registry.locate(model)
     is_gallery = bool(read_manifest(folder).enrolment)
-    in_place = is_gallery and (out is None or (out.exists() and os.path.samefile(out, folder)))
+    in_place = (
+        is_gallery
+        and not model.startswith("hf://")
+        and (out is None or (out.exists() and os.path.samefile(out, folder)))
+    )
     if not (data or (is_gallery and (remove or false_alarm_rate))):
         raise ZooError("Give DATA, a folder with a sub-folder a person; or a gallery and --remove NAME.")
     if not in_place:

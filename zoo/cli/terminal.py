@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from zoo.model import Model
 
 ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A name from `zoo list`, or a model folder.")
+    str, typer.Argument(metavar="MODEL", help="A name from `zoo list`, a model folder, or hf://owner/repo.")
 ]
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A folder or a table of labelled files.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
@@ -35,7 +35,9 @@ RateOption = Annotated[
 ServerOption = Annotated[
     str | None, typer.Option(metavar="URL", help="http://host:port or grpc://host:port.")
 ]
-ServedNameOption = Annotated[str | None, typer.Option(help="The model's name on the server, if it differs.")]
+ServedNameOption = Annotated[
+    str | None, typer.Option(help="On the server: NAME, NAME/labels/LABEL or NAME/versions/N.")
+]
 DetectorOption = Annotated[
     str | None, typer.Option(help="Age models: mtcnn, or haar for the paper's cascade.")
 ]

@@ -59,9 +59,9 @@ class VideoFiles:
         """The `out` and `crops` of one video."""
 
         def free(names: OutputNames | None, ending: str) -> Path | None:
-            return names and next(
-                p for _ in itertools.count() if not (p := names.next(name, ending)).exists()
-            )
+            if names is None:
+                return None
+            return next(path for _ in itertools.count() if not (path := names.next(name, ending)).exists())
 
         return {"out": self._single or free(self._copies, ".annotated.mp4"), "crops": free(self._crops, "")}
 

@@ -35,6 +35,9 @@ class Centres(keras.layers.Layer):
         self.centres = self.add_weight(shape=start.shape, initializer="zeros", name="centres")
         self.centres.assign(start)
 
+    def get_config(self) -> dict[str, Any]:
+        return {"start": self.centres.numpy(), "name": self.name}
+
     def call(self, embeddings: tf.Tensor) -> tf.Tensor:
         return Cosine().search(embeddings, tf.math.l2_normalize(self.centres.value, 1))
 

@@ -19,7 +19,7 @@ from zoo.face.results import PairFailure, PairResult
 from zoo.figures import share
 from zoo.gallery.model import NO_SCORE
 from zoo.gallery.people import turns
-from zoo.learning.loop import infer
+from zoo.learning.loop import infer, tabulate
 from zoo.manifest import Identity
 from zoo.model import StrPath, label_of
 from zoo.ops.batches import in_chunks
@@ -113,10 +113,8 @@ class Verifier(ImageModel[Any]):
     def codes_of(self, crops: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A code for every crop; zeros outside `rows`."""
         self.networks()
-        found = infer(tf.function(self.encode, autograph=False), crops, rows, label="Encoding")
-        codes = np.zeros((len(crops), *found.shape[1:]), found.dtype)
-        codes[rows] = found
-        return codes
+        encode = tf.function(self.encode, autograph=False)
+        return tabulate(encode, crops, rows, label="Encoding")
 
     def scores_of(self, codes: np.ndarray, pairs: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
         """The scores of pairs (n, 2) of row numbers; NaN where a row is not usable."""

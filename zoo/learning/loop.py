@@ -1,17 +1,21 @@
-"""The one training loop: AdamW, warm-up and cosine decay, early stopping, and resuming."""
+"""The one training loop: warm-up and cosine decay, early stopping and resuming, on any number of replicas."""
 
 import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo.learning.arrays import scratch_zeros
 from zoo.learning.speed import sped_up
+from zoo.learning.team import team
 from zoo.progress import track
 from zoo.storage import staged
 
@@ -47,13 +51,29 @@ def _save(file: Path, variables: list[Any], best: list[np.ndarray], history: His
         np.savez(handle, *(v.numpy() for v in variables), *best, history=json.dumps(history))
 
 
-def _restore(file: Path, variables: list[Any]) -> tuple[list[np.ndarray], History]:
-    with np.load(file) as stored:
-        arrays = [stored[f"arr_{i}"] for i in range(len(stored) - 1)]
-        history = json.loads(str(stored["history"]))
+def _restore(file: Path, variables: list[Any]) -> tuple[list[np.ndarray], History] | None:
+    try:
+        with np.load(file) as stored:
+            arrays = [stored[f"arr_{i}"] for i in range(len(stored) - 1)]
+            history = json.loads(str(stored["history"]))
+    except (BadZipFile, ValueError, KeyError, EOFError):
+        log.warning("The checkpoint is damaged, so training starts again.")
+        return None
     for variable, value in zip(variables, arrays, strict=False):
         variable.assign(value)
     return arrays[len(variables) :], history
+
+
+def _optimizer(schedule: Schedule, steps: int) -> keras.Optimizer:
+    warm_up = steps // 20
+    rate = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warm_up, 0.01, warmup_target=schedule.learning_rate, warmup_steps=warm_up
+    )
+    optimizer = getattr(keras.optimizers, schedule.optimizer)(
+        schedule.learning_rate if schedule.constant_rate else rate, weight_decay=schedule.weight_decay
+    )
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    return optimizer
 
 
 def fit(
@@ -70,52 +90,74 @@ def fit(
     `loss(targets, outputs)` gives one value an example. `validate()` gives figures, among them
     `val_loss`; the starting weights compete too. A run goes on from `checkpoint` if that exists,
     and ends as an unbroken run would, since each epoch has its own seed.
-    """
-    size = min(schedule.batch_size, len(rows))
-    steps = len(rows) // size
-    total = steps * schedule.epochs
-    warm_up = total // 20
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, total - warm_up, 0.01, warmup_target=schedule.learning_rate, warmup_steps=warm_up
-    )
-    optimizer = getattr(keras.optimizers, schedule.optimizer)(
-        schedule.learning_rate if schedule.constant_rate else rate, weight_decay=schedule.weight_decay
-    )
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    trained = network.trainable_variables
-    optimizer.build(trained)
-    variables = [*network.variables, *optimizer.variables]
 
-    @tf.function(autograph=False)
-    def step(inputs: Any, targets: Any) -> tf.Tensor:
-        with sped_up(network), tf.GradientTape() as tape:
-            outputs = network(tf.cast(inputs, tf.float32), training=True)
-            value = tf.reduce_mean(loss(targets, tf.cast(outputs, tf.float32)))
+    Each batch is divided among the replicas of the `team`, and the chief makes every decision.
+    """
+    crew = team()
+    rows = np.array(crew.share(rows.tolist()))
+    rows = np.resize(rows, max(len(rows), crew.size))  # every replica needs an example
+    size = max(min(schedule.batch_size, len(rows)), crew.size)
+    steps = len(rows) // size
+    learner = crew.replicate(network)
+    trained = learner.trainable_variables
+    with crew.strategy.scope():
+        optimizer = _optimizer(schedule, steps * schedule.epochs)
+        optimizer.build(trained)
+    variables = [*learner.variables, *optimizer.variables]
+
+    def replica_step(batch: tuple[Any, Any]) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            outputs = learner(tf.cast(batch[0], tf.float32), training=True)
+            value = tf.reduce_sum(loss(batch[1], tf.cast(outputs, tf.float32))) / size
         optimizer.apply(tape.gradient(value, trained), trained)
         return value
 
-    measure = validate or dict
-    if checkpoint.exists():
-        best, history = _restore(checkpoint, variables)
+    @tf.function(autograph=False)
+    def step(batches: Any) -> tf.Tensor:
+        with sped_up(learner):
+            values = crew.strategy.run(tf.autograph.experimental.do_not_convert(replica_step), (batches,))
+        return crew.strategy.reduce("SUM", values, axis=None)
+
+    def train_epoch(epoch: int) -> float:
+        rng, done = np.random.default_rng([schedule.seed, epoch]), (epoch - 1) / schedule.epochs
+        batches = rng.permutation(rows)[: steps * size].reshape(steps, size)
+        streams = rng.spawn(crew.size) if crew.size > 1 else [rng]
+
+        def shard(batch: np.ndarray, replica: int) -> tuple[Any, Any]:
+            return make_batch(batch[replica :: crew.size], streams[replica], done)
+
+        bar = track(batches, f"Epoch {epoch} of {schedule.epochs}")
+        return float(np.mean([float(step(crew.each(partial(shard, batch)))) for batch in bar]))
+
+    def measure() -> dict[str, float]:
+        if learner is not network:
+            network.set_weights(learner.get_weights())
+        return crew.share(validate() if validate and crew.is_chief else {})
+
+    best = learner.get_weights()
+    history: History = []
+    if crew.is_chief and checkpoint.exists():
+        best, history = _restore(checkpoint, variables) or (best, history)
+    if crew.size > 1:
+        best, history = crew.share_arrays(best), crew.share(history)
+        for variable, value in zip(
+            variables, crew.share_arrays([np.asarray(v.numpy()) for v in variables]), strict=True
+        ):
+            variable.assign(value)
+    if history:
         log.info("Resuming after epoch %d.", len(history) - 1)
-    else:
-        best, history = network.get_weights(), [{"epoch": 0, **measure()}]
+    history = history or [{"epoch": 0, **measure()}]
 
     for epoch in range(len(history), schedule.epochs + 1):
         if schedule.patience and epoch - best_epoch(history) > schedule.patience:
             break
-        rng = np.random.default_rng([schedule.seed, epoch])
-        batches = rng.permutation(rows)[: steps * size].reshape(steps, size)
-        losses = [
-            float(step(*make_batch(batch, rng, (epoch - 1) / schedule.epochs)))
-            for batch in track(batches, f"Epoch {epoch} of {schedule.epochs}")
-        ]
-        figures = {"loss": float(np.mean(losses)), **measure()}
+        figures = {"loss": train_epoch(epoch), **measure()}
         history.append({"epoch": epoch, **figures})
         log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.4f}" for k, v in figures.items()))
         if schedule.keep_last or best_epoch(history) == epoch:
-            best = network.get_weights()
-        _save(checkpoint, variables, best, history)
+            best = learner.get_weights()
+        if crew.is_chief:
+            _save(checkpoint, variables, best, history)
 
     network.set_weights(best)
     return history
@@ -135,3 +177,20 @@ def infer(
         for at in (track(starts, label) if label else starts)
     ]
     return np.concatenate(parts) if parts else np.zeros(0)
+
+
+def tabulate(
+    function: Callable[[np.ndarray], Any],
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    size: int = 32,
+    label: str = "",
+) -> np.ndarray:
+    """Like `infer`, but on disk, and with a row for every input: zeros outside `rows`."""
+    table = None
+    for at in track(range(0, len(rows), size), label):
+        part = np.asarray(function(inputs[batch := rows[at : at + size]]))
+        if table is None:
+            table = scratch_zeros((len(inputs), *part.shape[1:]), part.dtype)
+        table[batch] = part
+    return np.zeros(len(inputs)) if table is None else table

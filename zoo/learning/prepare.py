@@ -10,6 +10,7 @@ import numpy as np
 from zoo.batching import Tensors
 from zoo.errors import DataError
 from zoo.evaluation import report_failures
+from zoo.learning.arrays import stored_zeros
 from zoo.progress import track
 from zoo.signature import Graph
 from zoo.storage import staged
@@ -38,7 +39,7 @@ def prepare(
                     continue
                 if name not in arrays:
                     shape = (len(paths), *value.shape)
-                    arrays[name] = np.lib.format.open_memmap(folder / f"{name}.npy", "w+", value.dtype, shape)
+                    arrays[name] = stored_zeros(folder / f"{name}.npy", shape, value.dtype)
                 arrays[name][place] = value
         if not arrays:
             raise DataError(f"None of the {len(paths):,} examples can be used. {paths[0]}: {causes[0]}.")

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import tensorflow as tf
 from filelock import FileLock
 
-from zoo.errors import DataError
+from zoo.errors import DataError, ZooError
 from zoo.examples import Example, pack_seen, unpack_seen
 from zoo.folder import SEEN
 from zoo.learning.job import Job, Lesson, Request
 from zoo.learning.loop import best_epoch
+from zoo.learning.team import team
 from zoo.manifest import Measurement
 from zoo.model import Model
 from zoo.storage import cache_folder
@@ -29,6 +31,9 @@ def run_folder(
     """A cache folder that the same run finds again after a kill. It is deleted when the run ends."""
     recipe = (parent.manifest.identity.checksum, request, [(e.label, e.person) for e in examples])
     key = hashlib.sha256(ascii(recipe).encode() + prints.tobytes()).hexdigest()[:24]
+    if not team().agrees(key):
+        raise DataError("The workers differ in their model, data or options. Give each the same.")
+    key += f"-{team().worker}" * bool(team().worker)
     with FileLock(cache_folder("locks") / key):
         folder = cache_folder("runs", key)
         try:
@@ -36,6 +41,11 @@ def run_folder(
         except DataError:
             shutil.rmtree(folder)  # it holds people's pictures, and there is nothing to resume
             raise
+        except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+            raise ZooError(
+                "A worker was lost. Start them all again: they go on from the last epoch."
+            ) from error
+        team().agrees("done")  # a worker that left early would count as lost
         shutil.rmtree(folder)
 
 

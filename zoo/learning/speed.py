@@ -32,7 +32,9 @@ def sped_up(network: keras.Model) -> Iterator[None]:
     """
     halved = network.layers[1:-1] if _has_fast_bfloat16() else []
     norms = [layer for layer in network.layers if isinstance(layer, keras.layers.BatchNormalization)]
-    fused = [norm for norm in norms if norm.trainable and len(norm.input.shape) == 4]
+    fused = [
+        norm for norm in norms if norm.trainable and not norm.synchronized and len(norm.input.shape) == 4
+    ]
     for layer in halved:
         layer.dtype_policy = "mixed_bfloat16"
     for norm in fused:

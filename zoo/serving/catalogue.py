@@ -3,28 +3,28 @@
 import logging
 import threading
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 from tensorflow_serving.apis.model_pb2 import ModelSpec
+from tensorflow_serving.config.model_server_config_pb2 import ModelConfig
 
 from zoo.errors import BatchError, ServingError
 from zoo.serving import repository
-from zoo.serving.session import Servable
+from zoo.serving.failures import NotFoundError
+from zoo.serving.session import Servable, open_version
 
 log = logging.getLogger(__name__)
-
-MAX_REQUEST_BYTES = 512 * 2**20
-
-
-class NotFoundError(ServingError):
-    """A request names a model or a version that is not loaded."""
 
 
 @dataclass(frozen=True)
 class _Served:
     versions: dict[int, Servable] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
+    ended: dict[int, bool] = field(
+        default_factory=dict
+    )  # versions no longer served, and whether each is broken
 
 
 class Catalogue:
@@ -39,35 +39,53 @@ class Catalogue:
     @property
     def names(self) -> list[str]:
         """The models that can answer."""
-        return list(self._models)
+        return [name for name, served in self._models.items() if served.versions]
 
     def _load(self, folder: Path) -> Servable | None:
         changed = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
         if self._broken.get(folder) == changed:
             return None
         try:
-            return Servable(folder)
-        except Exception as error:  # TensorFlow's loader raises many kinds
+            return open_version(folder)
+        except ServingError as error:
             self._broken[folder] = changed
-            log.warning("%s cannot be loaded: %s", folder, str(error).partition("\n")[0])
+            log.warning("%s", error)
             return None
 
     def refresh(self) -> None:
-        """Load new versions, then drop those they replace. A broken version replaces nothing."""
+        """Load new versions, then drop those they replace. A request under way keeps its version."""
         with self._refreshing:
-            self._models = self._current()
+            self._models = {
+                entry.name: self._updated(entry) for entry in repository.served_models(self._repo)
+            }
 
-    def _current(self) -> dict[str, _Served]:
-        models = {}
-        for entry in repository.served_models(self._repo):
-            old = self._models.get(entry.name, _Served()).versions
-            wanted = repository.served_versions(self._repo, entry)
-            loaded = {n: s for n, folder in wanted.items() if (s := old.get(n) or self._load(folder))}
-            if versions := loaded or (old if wanted else {}):
-                models[entry.name] = _Served(versions, dict(entry.version_labels))
-            for number in versions.keys() - old.keys():
-                log.info("Serving %s, version %d.", entry.name, number)
-        return models
+    def _updated(self, entry: ModelConfig) -> _Served:
+        old, folders = self._models.get(entry.name, _Served()), repository.entry_folders(self._repo, entry)
+        versions: dict[int, Servable] = {}
+        ended = old.ended | dict.fromkeys(old.versions, False)
+
+        def take(number: int | None) -> bool:
+            if number in folders and number not in versions:
+                if servable := old.versions.get(number) or self._load(folders[number]):
+                    versions[number] = servable
+                else:
+                    ended[number] = True
+            return number in versions
+
+        policy, newest_first = entry.model_version_policy, sorted(folders, reverse=True)
+        kind = policy.WhichOneof("policy_choice")
+        wanted = [n for n in newest_first if kind != "specific" or n in policy.specific.versions]
+        most = len(wanted) if kind in ("all", "specific") else max(policy.latest.num_versions, 1)
+        # A broken version replaces nothing: not as the latest, nor under a label.
+        if not list(islice(filter(take, wanted), most)) and wanted:
+            any(map(take, old.versions))
+        labels = {
+            label: number if take(number) or not take(old.labels.get(label)) else old.labels[label]
+            for label, number in entry.version_labels.items()
+        }
+        for number in sorted(versions.keys() - old.versions.keys()):
+            log.info("Serving %s, version %d.", entry.name, number)
+        return _Served(versions, labels, {n: broken for n, broken in ended.items() if n not in versions})
 
     def find(self, spec: ModelSpec) -> tuple[ModelSpec, Servable]:
         """The version that a request asks for, and a spec that names it."""
@@ -85,13 +103,26 @@ class Catalogue:
         return ModelSpec(name=spec.name, version={"value": number}), served.versions[number]
 
     def status(self, spec: ModelSpec) -> get_model_status_pb2.GetModelStatusResponse:
-        """The state of one version, or of all that are loaded."""
-        found, _ = self.find(spec)
+        """The state of one version, or of all that were ever loaded or tried."""
         served = self._models.get(spec.name, _Served())
-        numbers = (
-            [found.version.value] if spec.WhichOneof("version_choice") else sorted(served.versions)[::-1]
-        )
-        states: list[dict] = [{"version": number, "state": "AVAILABLE", "status": {}} for number in numbers]
+        numbers = sorted({*served.versions, *served.ended}, reverse=True)
+        if spec.HasField("version"):
+            if spec.version.value not in numbers:
+                raise NotFoundError(f"Could not find version {spec.version.value} of model {spec.name}")
+            numbers = [spec.version.value]
+        elif not numbers:
+            raise NotFoundError(f"Could not find any versions of model {spec.name}")
+        elif spec.version_label:
+            numbers = [self.find(spec)[0].version.value]
+        broken = {"error_code": "UNKNOWN", "error_message": "It cannot be loaded; the server's log says why."}
+        states: list[dict] = [
+            {
+                "version": number,
+                "state": "END" if number in served.ended else "AVAILABLE",
+                "status": broken if served.ended.get(number) else {},
+            }
+            for number in numbers
+        ]
         return get_model_status_pb2.GetModelStatusResponse(model_version_status=states)
 
     def signatures(self, spec: ModelSpec) -> tuple[ModelSpec, get_model_metadata_pb2.SignatureDefMap]:

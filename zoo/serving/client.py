@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 from contextlib import closing
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
@@ -15,7 +16,6 @@ from zoo.batching import Runner, Tensors
 from zoo.errors import BatchError, ServingError
 from zoo.serving.export import predict_request
 from zoo.serving.json_tensors import to_array, to_json
-from zoo.serving.rpc import SIZE_LIMITS
 
 _TIMEOUT_SECONDS = 300
 
@@ -26,7 +26,7 @@ def _column(name: str, values: Any) -> np.ndarray:
 
 
 def _over_rest(url: SplitResult, name: str, signature: str) -> Runner:
-    path = f"{url.path.rstrip('/')}/v1/models/{quote(name, safe='')}:predict"
+    path = f"{url.path.rstrip('/')}/v1/models/{quote(name)}:predict"
     connection_to = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
 
     def run(feeds: Tensors) -> Tensors:
@@ -60,16 +60,24 @@ def _over_rest(url: SplitResult, name: str, signature: str) -> Runner:
 
 
 def _over_grpc(url: SplitResult, name: str, signature: str) -> Runner:
-    channel = grpc.insecure_channel(url.netloc, [*SIZE_LIMITS, ("grpc.enable_http_proxy", 0)])
+    channel = grpc.insecure_channel(
+        url.netloc, [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+    )
     stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+    name, kind, choice, *_ = *name.split("/"), "", ""
 
     def run(feeds: Tensors) -> Tensors:
+        request = predict_request(name, signature, feeds)
+        if kind == "labels":
+            request.model_spec.version_label = choice
+        elif kind:
+            request.model_spec.version.value = int(choice)
         try:
-            response = stub.Predict(predict_request(name, signature, feeds), _TIMEOUT_SECONDS)
+            response = stub.Predict(request, _TIMEOUT_SECONDS)
         except grpc.RpcError as error:
-            if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+            if error.code() in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED):
                 raise BatchError(error.details()) from error
-            if error.code() == grpc.StatusCode.UNAVAILABLE:
+            if error.code() == grpc.StatusCode.UNAVAILABLE and "queue" not in error.details():
                 raise ServingError(
                     f"No answer from {url.geturl()}. Is that a gRPC port (usually 8500)?"
                 ) from error
@@ -90,8 +98,13 @@ def _address(server: str) -> SplitResult:
 
 
 def connect(server: str, name: str, architecture: str, signature: str) -> Runner:
-    """A runner for the model served as `name`, which must have this architecture."""
+    """A runner for the model served as `name`, which must have this architecture.
+
+    As in a URL, the name may go on with /labels/LABEL or /versions/NUMBER.
+    """
     url = _address(server)
+    if not re.fullmatch(r"[^/]+(/labels/\w+|/versions/[0-9]{1,18})?", name):
+        raise ServingError(f"A served name is NAME, NAME/labels/LABEL or NAME/versions/NUMBER; got {name!r}.")
     send = (_over_grpc if url.scheme == "grpc" else _over_rest)(url, name, signature)
 
     def run(feeds: Tensors) -> Tensors:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
-from filelock import FileLock
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from zoo.batching import Tensors, collate
 from zoo.errors import ServingError
 from zoo.folder import CARD, MANIFEST
 from zoo.serving import repository
+from zoo.serving.scan import faults
 from zoo.serving.session import WARM_UP, Servable
 from zoo.signature import Signature
 from zoo.storage import PARTIAL, staged_folder
@@ -74,6 +74,8 @@ def _agree(got: np.ndarray, wanted: np.ndarray) -> bool:
 
 
 def _check(folder: Path, feeds: dict[str, Tensors], expected: dict[str, Tensors]) -> None:
+    if fault := next(faults(folder), None):
+        raise ServingError(f"TensorFlow Serving could not run this model, so nothing was exported: {fault}.")
     with closing(Servable(folder, warm_up=False)) as servable:
         for signature, wanted in expected.items():
             got = servable.run(feeds[signature], signature)
@@ -94,7 +96,7 @@ def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) ->
     expected = {key: model.run(each)(feeds[key]) for key, each in signatures.items()}
 
     repo.mkdir(parents=True, exist_ok=True)
-    with FileLock(repo / ".lock"):
+    with repository.lock(repo):
         for leftover in (repo / name).glob(f"{PARTIAL}*"):
             shutil.rmtree(leftover, ignore_errors=True)
         version = repository.next_version(repo / name)
@@ -105,7 +107,10 @@ def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) ->
                 _write_extras(model, name, feeds, stage)
                 _check(stage, feeds, expected)
             except tf.errors.OpError as error:
-                raise ServingError(f"{folder} could not be written: {error.message}") from error
+                cause = error.message.partition("\n")[0]
+                raise ServingError(
+                    f"{folder} could not be written. Check that the disk has room. ({cause})"
+                ) from error
             repository.record_version(repo / name, version)
         repository.register(repo, name, base_path)
     return folder

@@ -18,7 +18,8 @@ def _string(value: Any) -> Any:
     if isinstance(value, list):
         return [_string(item) for item in value]
     if _is_b64(value) and isinstance(value["b64"], str):
-        return base64.b64decode(value["b64"], validate=True)
+        text = "".join(value["b64"].split())  # TensorFlow Serving takes line breaks, and missing padding
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     if isinstance(value, str):
         return value.encode()
     raise ValueError('a string or {"b64": "..."} is needed')
@@ -35,7 +36,8 @@ def to_array(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
         array = np.array(value)
         if array.size and array.dtype.kind not in {"f": "iuf", "b": "b"}.get(dtype.kind, "iu"):
             raise ValueError(f"it is not of type {dtype}")
-        return array.astype(dtype)
+        with np.errstate(over="ignore"):
+            return array.astype(dtype)
     except (ValueError, RecursionError) as error:
         raise BatchError(f"{name} cannot be read: {error}") from error
 
@@ -62,14 +64,20 @@ def parse_inputs(body: dict[str, Any], dtypes: Mapping[str, np.dtype]) -> Tensor
 
     def by_name(value: Any) -> dict[str, Any]:
         if not isinstance(value, dict) or _is_b64(value):
-            value = {next(iter(dtypes)): value}  # a lone input needs no name
+            if len(dtypes) > 1:
+                raise BatchError(f"Each of the inputs {sorted(dtypes)} needs its name")
+            value = {next(iter(dtypes)): value}
         if value.keys() != dtypes.keys():
             raise BatchError(f"The inputs must be {sorted(dtypes)}; got {sorted(value)}")
         return value
 
     if "inputs" in body:
-        columns = by_name(body["inputs"])
+        columns = body["inputs"]
+        if not (isinstance(columns, dict) and columns.keys() >= dtypes.keys()):  # others are ignored
+            columns = by_name(columns)
     elif isinstance(body["instances"], list) and body["instances"]:
+        if len({isinstance(row, dict) and not _is_b64(row) for row in body["instances"]}) > 1:
+            raise BatchError("'instances' must be all named rows or all plain ones")
         rows = [by_name(row) for row in body["instances"]]
         columns = {name: [row[name] for row in rows] for name in dtypes}
     else:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from filelock import FileLock
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfig, ModelServerConfig
 
@@ -74,41 +75,60 @@ def _keeping_comments(old: str, config: ModelServerConfig) -> str:
     return comments + text_format.MessageToString(config, as_utf8=True)
 
 
-def register(repo: Path, name: str, base_path: str | None) -> None:
-    """Put a model into the config. Other entries, policies and labels stay as they are.
-
-    `base_path` is where the server will see `repo`. Without it, an existing entry keeps its path.
-    """
-    config = read_config(repo)
-    path = posixpath.join(base_path or repo.resolve().as_posix(), name)
-    entry = next((entry for entry in config.model_config_list.config if entry.name == name), None)
-    if entry is None:
-        config.model_config_list.config.add(name=name, base_path=path, model_platform="tensorflow")
-    elif base_path and entry.base_path != path:
-        entry.base_path = path
-    else:
-        return
+def write_config(repo: Path, config: ModelServerConfig) -> None:
+    """Replace the config in one step, keeping its comments. Hold the repository's `lock`."""
     old = (repo / CONFIG).read_text("utf-8-sig") if (repo / CONFIG).exists() else ""
     with staged(repo / CONFIG) as stage:
         stage.write_text(_keeping_comments(old, config), "utf-8")
 
 
+def lock(repo: Path) -> FileLock:
+    """What a writer of the repository holds. A kill releases it."""
+    return FileLock(repo / ".lock")
+
+
+def find_entry(config: ModelServerConfig, name: str) -> ModelConfig | None:
+    """A model's part of the config."""
+    return next((entry for entry in config.model_config_list.config if entry.name == name), None)
+
+
+def keep_labelled(entry: ModelConfig) -> None:
+    """Widen a policy under which TensorFlow Serving would unload a labelled version."""
+    policy, labelled = entry.model_version_policy, set(entry.version_labels.values())
+    if policy.HasField("specific"):
+        policy.specific.versions.extend(sorted(labelled - set(policy.specific.versions)))
+    elif labelled:
+        policy.all.SetInParent()
+
+
+def register(repo: Path, name: str, base_path: str | None) -> None:
+    """Put a model into the config. Other entries stay as they are, and no label moves.
+
+    `base_path` is where the server will see `repo`. Without it, an existing entry keeps its path.
+    """
+    config = read_config(repo)
+    entry = find_entry(config, name) or config.model_config_list.config.add(
+        name=name, model_platform="tensorflow"
+    )
+    if base_path or not entry.base_path:
+        entry.base_path = posixpath.join(base_path or repo.resolve().as_posix(), name)
+    latest = versions(repo / name)[-max(entry.model_version_policy.latest.num_versions, 1) :]
+    if not set(entry.version_labels.values()) <= set(latest):
+        keep_labelled(entry)
+    if config != read_config(repo):
+        write_config(repo, config)
+
+
 def served_models(repo: Path) -> list[ModelConfig]:
     """The config's entries or, with no config, one for each folder that has a version."""
-    if (repo / CONFIG).exists():
-        return list(read_config(repo).model_config_list.config)
-    return [ModelConfig(name=child.name) for child in sorted(repo.iterdir()) if versions(child)]
+    if not (repo / CONFIG).exists():
+        return [ModelConfig(name=child.name) for child in sorted(repo.iterdir()) if versions(child)]
+    if not (config := read_config(repo)).HasField("model_config_list"):  # as while an editor saves it
+        raise ServingError(f"{repo / CONFIG} has no model_config_list. Mend or delete it.")
+    return list(config.model_config_list.config)
 
 
-def served_versions(repo: Path, entry: ModelConfig) -> dict[int, Path]:
-    """The versions that an entry's policy asks for. `repo/NAME` comes before its `base_path`,
-    which may be a container's."""
+def entry_folders(repo: Path, entry: ModelConfig) -> dict[int, Path]:
+    """An entry's version folders. `repo/NAME` comes before its `base_path`, which may be a container's."""
     local = repo / entry.name
-    folders = version_folders(local if local.is_dir() or not entry.base_path else Path(entry.base_path))
-    policy = entry.model_version_policy
-    numbers = sorted(folders)
-    if policy.HasField("specific"):
-        numbers = [number for number in numbers if number in policy.specific.versions]
-    elif not policy.HasField("all"):
-        numbers = numbers[-max(policy.latest.num_versions, 1) :]
-    return {number: folders[number] for number in numbers}
+    return version_folders(local if local.is_dir() or not entry.base_path else Path(entry.base_path))

@@ -1,7 +1,9 @@
 """TensorFlow Serving's REST API."""
 
+import asyncio
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,25 +11,23 @@ import tensorflow as tf
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from zoo.errors import BatchError
-from zoo.serving.catalogue import MAX_REQUEST_BYTES, Catalogue, NotFoundError
+from zoo.serving.catalogue import Catalogue
+from zoo.serving.failures import report
 from zoo.serving.json_tensors import format_outputs, parse_inputs
+from zoo.serving.queue import Queue
 
 _ROUTE = re.compile(
     r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>:predict|/metadata|)",
     re.IGNORECASE,
 )
-
-
-class _TooLargeError(Exception):
-    pass
+_BODY_SECONDS = 30  # the longest silence while a body arrives
 
 
 def _fields(message: Message) -> dict[str, Any]:
@@ -36,66 +36,59 @@ def _fields(message: Message) -> dict[str, Any]:
     )
 
 
-def _predict(catalogue: Catalogue, spec: ModelSpec, content: bytes) -> dict[str, Any]:
-    _, servable = catalogue.find(spec)
+def _predict(catalogue: Catalogue, spec: ModelSpec, content: bytearray) -> str:
     try:
         body = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise BatchError(f"JSON Parse error: {error}") from error
     if not isinstance(body, dict) or not isinstance(name := body.get("signature_name", ""), str):
         raise BatchError("The body must be a JSON object, and its signature_name a string")
+    _, servable = catalogue.find(spec)
     inputs = servable.signature(name).inputs
     dtypes = {key: np.dtype(tf.as_dtype(info.dtype).as_numpy_dtype) for key, info in inputs.items()}
-    return format_outputs(servable.run(parse_inputs(body, dtypes), name), in_rows="instances" in body)
+    outputs = servable.run(parse_inputs(body, dtypes), name)
+    return json.dumps(format_outputs(outputs, in_rows="instances" in body))
 
 
-def _answer(catalogue: Catalogue, method: str, path: str, content: bytes) -> dict[str, Any]:
-    route = _ROUTE.fullmatch(path)
-    if not route or method != ("POST" if route["action"].startswith(":") else "GET"):
-        raise BatchError(f"Malformed request: {method} {path}")
+async def _content(request: Request, grow: Callable[[int], None]) -> bytearray:
+    content, chunks = bytearray(), request.stream()
+    try:
+        while chunk := await asyncio.wait_for(anext(chunks, b""), _BODY_SECONDS):
+            grow(len(chunk))
+            content += chunk
+    except (ClientDisconnect, TimeoutError) as error:
+        raise BatchError("The body did not arrive whole") from error
+    return content
+
+
+async def _answer(catalogue: Catalogue, queue: Queue, request: Request) -> str:
+    queue.require_size(int(request.headers.get("content-length", 0)))
+    route = _ROUTE.fullmatch(path := request.scope["path"])
+    if not route or request.method != ("POST" if route["action"].startswith(":") else "GET"):
+        raise BatchError(f"Malformed request: {request.method} {path}")
     version = {"value": int(route["version"])} if route["version"] else None
     spec = ModelSpec(name=route["name"], version=version, version_label=route["label"])
-    if method == "POST":
-        return _predict(catalogue, spec, content)
+    if request.method == "POST":
+        with queue.place() as grow:
+            content = await _content(request, grow)
+            return await asyncio.wrap_future(queue.workers.submit(_predict, catalogue, spec, content))
+    # Status and metadata pass the queue, so that a busy server still answers its probes.
     if not route["action"]:
-        return _fields(catalogue.status(spec))
+        return json.dumps(_fields(catalogue.status(spec)))
     found, signatures = catalogue.signatures(spec)
-    return {"model_spec": _fields(found), "metadata": {"signature_def": _fields(signatures)}}
+    return json.dumps({"model_spec": _fields(found), "metadata": {"signature_def": _fields(signatures)}})
 
 
-async def _content(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-        raise _TooLargeError
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_REQUEST_BYTES:
-            raise _TooLargeError
-    return bytes(content)
-
-
-def rest_app(catalogue: Catalogue) -> Starlette:
+def rest_app(catalogue: Catalogue, queue: Queue) -> Starlette:
     """The ASGI application."""
 
     async def endpoint(request: Request) -> Response:
         try:
-            content = await _content(request)
-            code, body = (
-                200,
-                await run_in_threadpool(_answer, catalogue, request.method, request.scope["path"], content),
-            )
-        except (BatchError, ClientDisconnect) as error:
-            code, body = 400, {"error": str(error)}
-        except NotFoundError as error:
-            code, body = 404, {"error": str(error)}
-        except _TooLargeError:
-            code, body = (
-                413,
-                {"error": f"The request is larger than {MAX_REQUEST_BYTES // 2**20} MiB"},
-            )
-        except tf.errors.OpError as error:
-            code, body = 500, {"error": f"The model failed: {type(error).__name__}"}
-        return Response(json.dumps(body), code, media_type="application/json")
+            code, body = 200, await _answer(catalogue, queue, request)
+        except Exception as error:
+            code, _, message = report(error)
+            body = json.dumps({"error": message})
+        return Response(body, code, {"Retry-After": "1"} if code == 503 else None, "application/json")
 
     methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
     return Starlette(routes=[Route("/{path:path}", endpoint, methods=methods)])

@@ -17,31 +17,24 @@ from tensorflow_serving.apis import (
 )
 
 from zoo.errors import BatchError
-from zoo.serving.catalogue import MAX_REQUEST_BYTES, Catalogue, NotFoundError
+from zoo.serving.catalogue import Catalogue
+from zoo.serving.failures import report
+from zoo.serving.queue import Queue
 from zoo.signature import DEFAULT_SIGNATURE
-
-SIZE_LIMITS = [
-    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-    ("grpc.max_send_message_length", -1),
-]
 
 
 @contextmanager
 def _status_codes(context: grpc.ServicerContext) -> Iterator[None]:
     try:
         yield
-    except BatchError as error:
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:2000])
-    except NotFoundError as error:
-        context.abort(grpc.StatusCode.NOT_FOUND, str(error)[:2000])
-    except tf.errors.OpError as error:
-        context.abort(grpc.StatusCode.INTERNAL, f"The model failed: {type(error).__name__}")
+    except Exception as error:
+        context.abort(*report(error)[1:])
 
 
-def _array(name: str, tensor: Any) -> np.ndarray:
+def _array(name: str, tensor: Any, max_bytes: int) -> np.ndarray:
     # A short list of values is repeated to fill the shape, so the shape decides the memory.
     count = math.prod(dim.size for dim in tensor.tensor_shape.dim)
-    if count * 8 > MAX_REQUEST_BYTES or (tensor.string_val and count != len(tensor.string_val)):
+    if not 0 <= count * 4 <= max_bytes or (tensor.string_val and count != len(tensor.string_val)):
         raise BatchError(f"The shape of {name} does not fit its values or the size limit")
     try:
         return tf.make_ndarray(tensor)
@@ -50,19 +43,27 @@ def _array(name: str, tensor: Any) -> np.ndarray:
 
 
 class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, queue: Queue) -> None:
+        self._catalogue, self._queue = catalogue, queue
+
+    def _predict(self, request: Any, context: grpc.ServicerContext) -> Any:
+        if not context.is_active():
+            raise BatchError("The client gave up while its request was in the queue")
+        spec, servable = self._catalogue.find(request.model_spec)
+        spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+        if unknown := set(request.output_filter) - set(servable.signature(spec.signature_name).outputs):
+            raise BatchError(f"output tensor alias not found in signature: {min(unknown)}")
+        if (names := set(request.inputs)) != (wanted := set(servable.signature(spec.signature_name).inputs)):
+            raise BatchError(f"The inputs must be {sorted(wanted)}; got {sorted(names)}")
+        feeds = {name: _array(name, tensor, self._queue.max_bytes) for name, tensor in request.inputs.items()}
+        outputs = servable.run(feeds, spec.signature_name)
+        tensors = {name: _typed_proto(outputs[name]) for name in request.output_filter or outputs}
+        return predict_pb2.PredictResponse(model_spec=spec, outputs=tensors)
 
     def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
-        with _status_codes(context):
-            spec, servable = self._catalogue.find(request.model_spec)
-            spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
-            if unknown := set(request.output_filter) - set(servable.signature(spec.signature_name).outputs):
-                raise BatchError(f"output tensor alias not found in signature: {min(unknown)}")
-            feeds = {name: _array(name, tensor) for name, tensor in request.inputs.items()}
-            outputs = servable.run(feeds, spec.signature_name)
-            tensors = {name: _typed_proto(outputs[name]) for name in request.output_filter or outputs}
-            return predict_pb2.PredictResponse(model_spec=spec, outputs=tensors)
+        with _status_codes(context), self._queue.place() as grow:
+            grow(request.ByteSize())
+            return self._queue.workers.submit(self._predict, request, context).result()
 
     def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
         with _status_codes(context):
@@ -98,10 +99,14 @@ class _Status(model_service_pb2_grpc.ModelServiceServicer):
             return self._catalogue.status(request.model_spec)
 
 
-def grpc_server(catalogue: Catalogue) -> grpc.Server:
+def grpc_server(catalogue: Catalogue, queue: Queue) -> grpc.Server:
     """A server with no port yet."""
-    # Without this, gRPC would quietly share a port that another server has.
-    server = grpc.server(ThreadPoolExecutor(8), options=[*SIZE_LIMITS, ("grpc.so_reuseport", 0)])
-    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(_Prediction(catalogue), server)
+    options = [
+        ("grpc.max_receive_message_length", queue.max_bytes),
+        ("grpc.so_reuseport", 0),  # or it would quietly share a port that another server has
+    ]
+    # A thread for each place in the queue, and a few to answer status and to turn requests away.
+    server = grpc.server(ThreadPoolExecutor(queue.places + 4), options=options)
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(_Prediction(catalogue, queue), server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(_Status(catalogue), server)
     return server

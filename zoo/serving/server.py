@@ -10,13 +10,14 @@ import uvicorn
 
 from zoo.errors import ServingError
 from zoo.serving.catalogue import Catalogue
+from zoo.serving.queue import Queue
 from zoo.serving.rest import rest_app
 from zoo.serving.rpc import grpc_server
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
-_DRAIN_SECONDS = 10
+_DRAIN_SECONDS = 25  # Kubernetes waits 30
 
 
 class Server:
@@ -26,10 +27,17 @@ class Server:
     grpc_url: str
 
     def __init__(
-        self, repo: str | Path, host: str = "127.0.0.1", port: int = 8500, rest_port: int = 8501
+        self,
+        repo: str | Path,
+        host: str = "127.0.0.1",
+        port: int = 8500,
+        rest_port: int = 8501,
+        queue: int = 64,
+        max_request_mb: int = 128,
     ) -> None:
         self._repo, self._host, self._ports = Path(repo), host, (port, rest_port)
         self.catalogue = Catalogue(self._repo)
+        self._queue = Queue(queue, max_request_mb * 2**20)
         self._stopping = threading.Event()
 
     def _bind(self) -> socket.socket:
@@ -71,9 +79,9 @@ class Server:
             raise ServingError(
                 f"{self._repo} has no model that can be loaded. `zoo export MODEL --repo DIR` writes one."
             )
-        self._grpc = grpc_server(self.catalogue)
+        self._grpc = grpc_server(self.catalogue, self._queue)
         listener = self._bind()
-        app = rest_app(self.catalogue)
+        app = rest_app(self.catalogue, self._queue)
         self._rest = uvicorn.Server(
             uvicorn.Config(
                 app,
@@ -98,3 +106,4 @@ class Server:
         self._grpc.stop(_DRAIN_SECONDS).wait()
         for thread in self._threads:
             thread.join()
+        self._queue.workers.shutdown(cancel_futures=True)

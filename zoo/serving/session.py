@@ -8,10 +8,11 @@ from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.batching import Tensors
-from zoo.errors import BatchError
+from zoo.errors import BatchError, ServingError
 from zoo.signature import DEFAULT_SIGNATURE
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
+MAX_ROWS = 4096
 
 
 class Servable:
@@ -49,6 +50,9 @@ class Servable:
                     f"{name} must be {dtype.name} of shape {shape}; got {feeds[name].dtype} of shape "
                     f"{feeds[name].shape}"
                 )
+        rows = {len(values) for values in feeds.values() if values.ndim}
+        if max(rows, default=0) > MAX_ROWS:
+            raise BatchError(f"A request holds at most {MAX_ROWS:,} rows; got {max(rows):,}")
         fetches = {name: info.name for name, info in signature.outputs.items()}
         try:
             outputs = self._session.run(fetches, {signature.inputs[name].name: feeds[name] for name in feeds})
@@ -63,3 +67,12 @@ class Servable:
     def close(self) -> None:
         """Free the session."""
         self._session.close()
+
+
+def open_version(folder: Path) -> Servable:
+    """A version, loaded and warmed up. Raises ServingError if it is broken."""
+    try:
+        return Servable(folder)
+    except Exception as error:  # TensorFlow's loader raises many kinds
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise ServingError(f"{folder} cannot be loaded: {cause}. Export the model again.") from None

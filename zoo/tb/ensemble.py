@@ -45,7 +45,7 @@ class TbEnsemble(ScreeningModel, HubBackbones[Any]):
         if not (cached := job.checkpoint.with_name("features.cache")).exists():
             with staged(cached) as stage, stage.open("wb") as file:
                 np.save(file, heads.features(self.network, job.prepared["inputs"], np.concatenate(job.rows)))
-        table, top = np.load(cached), heads.heads_model(self.network)
+        table, top = np.load(cached, mmap_mode="r"), heads.heads_model(self.network)
         history = []
         if job.request.from_scratch:
             heads.fit_heads(top, table, truth, job.rows)

@@ -2,12 +2,13 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from zoo.learning.loop import tabulate
 from zoo.tb.networks import MEMBERS, outputs_of
-from zoo.tb.training import predict_logits
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C
 
@@ -17,9 +18,8 @@ Head = list[np.ndarray]  # a dense layer's kernel and bias
 def features(network: keras.Model, films: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For every film, the members' pooled features side by side; zeros outside `rows`."""
     trunk = keras.Model(network.input, keras.ops.concatenate(outputs_of(network, "pooled"), axis=1))
-    table = np.zeros((len(films), trunk.output_shape[1]), np.float32)
-    table[rows] = predict_logits(trunk, films, rows, "Computing features")
-    return table
+    forward = tf.function(lambda batch: trunk(tf.cast(batch, tf.float32), training=False), autograph=False)
+    return tabulate(forward, films, rows, 8, "Computing features")
 
 
 def heads_model(network: keras.Model) -> keras.Model:

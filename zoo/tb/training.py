@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from zoo.batching import Tensors
 from zoo.figures import auc
+from zoo.learning.arrays import scratch_zeros
 from zoo.learning.loop import History, Schedule, fit, infer
 from zoo.progress import track
 from zoo.tb.film import standardise
@@ -87,7 +88,7 @@ def train_classifier(
 
 def overview_masks(prepared: Tensors, files: list[tuple[Path, ...]], rows: np.ndarray) -> np.ndarray:
     """The masks of these rows, cut and reduced as their films were: (n, OVERVIEW, OVERVIEW), to 255."""
-    masks = np.zeros((len(files), OVERVIEW, OVERVIEW), np.uint8)
+    masks = scratch_zeros((len(files), OVERVIEW, OVERVIEW), np.uint8)
     for row in track(rows, "Reading masks"):
         y0, x0, y1, x1 = prepared["frame"][row]
         mask = read_mask(files[row], tuple(prepared["size"][row]))[y0:y1, x0:x1]

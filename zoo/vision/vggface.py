@@ -48,7 +48,8 @@ class FaceWeights:
 
 
 def _vgg_layers() -> dict[str, str]:
-    names, module = {}, 0
+    names: dict[str, str] = {}
+    module = 0
     for stage, count in enumerate((2, 2, 3, 3, 3), 1):
         names |= {f"conv{stage}_{n + 1}": f"features-{module + 2 * n}" for n in range(count)}
         module += 2 * count + 1

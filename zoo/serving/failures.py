@@ -1,0 +1,39 @@
+"""Why a request fails, and TensorFlow Serving's codes for that."""
+
+import logging
+
+from grpc import StatusCode
+
+from zoo.errors import BatchError, ServingError
+
+log = logging.getLogger(__name__)
+
+
+class NotFoundError(ServingError):
+    """A request names a model or a version that is not loaded."""
+
+
+class TooLargeError(ServingError):
+    """A request is past the limit of size."""
+
+
+class BusyError(ServingError):
+    """The queue is full."""
+
+
+_CODES = {
+    BatchError: (400, StatusCode.INVALID_ARGUMENT),
+    NotFoundError: (404, StatusCode.NOT_FOUND),
+    TooLargeError: (413, StatusCode.RESOURCE_EXHAUSTED),
+    BusyError: (503, StatusCode.UNAVAILABLE),
+}
+
+
+def report(error: Exception) -> tuple[int, StatusCode, str]:
+    """The HTTP code, the gRPC code and the message for a client."""
+    for kind, codes in _CODES.items():
+        if isinstance(error, kind):
+            return *codes, str(error)[:2000].encode(errors="replace").decode()
+    # Its message and its traceback may quote the request.
+    log.error("A request failed with %s.", type(error).__name__)
+    return 500, StatusCode.INTERNAL, f"The model failed: {type(error).__name__}"

@@ -1,0 +1,42 @@
+"""Running the real TensorFlow Serving on a repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+from zoo.errors import ServingError
+from zoo.serving import repository
+
+PROGRAM = "tensorflow_model_server"
+FLAGS = ("--model_config_file_poll_wait_seconds=5", "--allow_version_labels_for_unavailable_models=true")
+
+
+def find_program(host: str) -> str:
+    """Where it is installed. It cannot keep to one address, so `host` must allow all."""
+    if not (program := shutil.which(PROGRAM)):
+        raise ServingError(
+            f"{PROGRAM} is not on the PATH. Install it (https://www.tensorflow.org/tfx/serving/setup), or "
+            "leave out --tensorflow-serving."
+        )
+    if host not in ("0.0.0.0", "::"):
+        raise ServingError(
+            f"{PROGRAM} listens on every interface, with no authentication. Add --host 0.0.0.0 to accept "
+            "that, or run it in a container that is published on localhost."
+        )
+    return program
+
+
+def arguments(repo: Path, port: int, rest_port: int) -> list[str]:
+    """Its command line for a repository."""
+    if not (entries := repository.read_config(repo).model_config_list.config):
+        raise ServingError(
+            f"{repo} has no models in {repository.CONFIG}. `zoo export MODEL --repo DIR` writes one."
+        )
+    for entry in entries:
+        if "://" not in entry.base_path and not os.path.isdir(entry.base_path):
+            raise ServingError(
+                f"{repository.CONFIG} puts {entry.name} at {entry.base_path}, which is not on this machine. "
+                f"Mend it, or export again with --base-path {repo.resolve()}."
+            )
+    config = repo.resolve() / repository.CONFIG
+    return [f"--port={port}", f"--rest_api_port={rest_port}", f"--model_config_file={config}", *FLAGS]

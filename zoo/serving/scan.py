@@ -1,0 +1,59 @@
+"""Check a SavedModel for what TensorFlow Serving cannot run or carry, and for weights stored twice."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import tensorflow as tf
+from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+_FORBIDDEN = re.compile(
+    r"PyFunc|Xla|>|^IO"
+)  # ">" marks the ops of add-ons, as in tensorflow-io's IO>DecodeTiff
+_NOT_IN_JSON = (tf.float16, tf.bfloat16, tf.uint16)
+_WEIGHT_BYTES = 4096  # a smaller tensor may well equal another
+
+
+def _read(folder: Path) -> MetaGraphDef:
+    return SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
+
+
+def _nodes(meta: MetaGraphDef) -> list[tf.compat.v1.NodeDef]:
+    return [*meta.graph_def.node, *(node for f in meta.graph_def.library.function for node in f.node_def)]
+
+
+def faults(folder: Path) -> Iterator[str]:
+    """What in a version folder breaks TensorFlow Serving's rules."""
+    meta = _read(folder)
+    nodes = _nodes(meta)
+    yield from (f"it has the op {op}" for op in sorted({node.op for node in nodes}) if _FORBIDDEN.search(op))
+    for attributes in (part.attr for part in (*nodes, *meta.graph_def.library.function)):
+        if "_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b:
+            yield "it has a function that needs XLA"
+    for name, signature in meta.signature_def.items():
+        for key, info in (
+            () if name.startswith("__") else (*signature.inputs.items(), *signature.outputs.items())
+        ):
+            shape = info.tensor_shape
+            if info.WhichOneof("encoding") != "name" or info.dtype in _NOT_IN_JSON:
+                yield f"JSON cannot carry {key!r}"
+            elif not shape.dim or shape.dim[0].size != -1:
+                yield f"the first axis of {key!r} is not the batch"
+
+
+def repeated_bytes(folder: Path) -> int:
+    """How much of a version's variables and constants repeats another."""
+    checkpoint = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
+    names = [name for name, kind in checkpoint.get_variable_to_dtype_map().items() if kind != tf.string]
+    constants = [
+        node.attr["value"].tensor.tensor_content for node in _nodes(_read(folder)) if node.op == "Const"
+    ]
+    counts = Counter(
+        (len(content), hashlib.sha256(content).digest())
+        for contents in (constants, (checkpoint.get_tensor(name).tobytes() for name in names))
+        for content in contents
+    )
+    return sum(size * (count - 1) for (size, _), count in counts.items() if size >= _WEIGHT_BYTES)
