@@ -9,7 +9,6 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import zoo
 from tests import tiny
@@ -18,6 +17,7 @@ from training.ship import cards
 from zoo import registry
 from zoo.batching import collate
 from zoo.results import Failure
+from zoo.serving.scan import faults, repeated_bytes
 
 every_model = pytest.mark.parametrize("name", registry.MODELS)
 KNOWN = json.loads(Path(__file__).with_name("known_answers.json").read_text())
@@ -109,15 +109,9 @@ def test_the_server_agrees_with_local(name, served):
 
 
 @every_model
-def test_the_export_has_only_what_tensorflow_serving_runs(name, served):
+def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(name, served):
     _, folder = served(name)
-    (meta,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
-    nodes = [*meta.graph_def.node, *(n for f in meta.graph_def.library.function for n in f.node_def)]
-    assert not [n.op for n in nodes if "PyFunc" in n.op or "Xla" in n.op or n.attr["_XlaMustCompile"].b]
-    signature = meta.signature_def["serving_default"]
-    assert "status" in signature.outputs
-    for tensor in (*signature.inputs.values(), *signature.outputs.values()):
-        assert tensor.tensor_shape.dim[0].size == -1
+    assert not list(faults(folder)) and not repeated_bytes(folder)
     assert (folder / "README.md").read_text("utf-8") == loaded(name).card
     assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
 

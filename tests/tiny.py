@@ -55,6 +55,7 @@ def shapes(folder):
 
 DATA = {
     "age-fast": ages,
+    "age-ensemble": ages,
     "tb-fast": films,
     "tb-ensemble": films,
     "lung-segmenter": masks,

@@ -5,7 +5,7 @@ from PIL import Image
 
 import zoo
 from tests.support import PORTRAIT, face, loaded, write
-from training import age as script
+from training.age import __main__ as script
 from zoo.age.groups import SPANS, group_index
 from zoo.age.pipeline import summarise
 
@@ -71,6 +71,6 @@ def test_real_faces_and_knowing_its_training_data(data, tmp_path):
 
 
 def test_the_training_script(data, tmp_path):
-    script.main(["--quick", "--data", str(data), "--out", str(tmp_path)])
+    script.main(["--quick", "--only", "age-fast", "--data", str(data), "--out", str(tmp_path)])
     assert zoo.load(tmp_path / "age-fast").manifest.headline.name == "accuracy"
     assert (tmp_path / "age-fast-curves.png").exists()

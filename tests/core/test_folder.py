@@ -3,12 +3,16 @@ import shutil
 
 import numpy as np
 import pytest
+import yaml
+from huggingface_hub import ModelCard
 
 import zoo
 from tests.support import PORTRAIT, assert_same, loaded, write
 from zoo import registry
 from zoo.card import render_card
-from zoo.manifest import Manifest
+from zoo.face.recipe import Recipe
+from zoo.folder import checksums
+from zoo.manifest import Manifest, Terms
 
 
 @pytest.fixture
@@ -70,4 +74,61 @@ def test_changes_to_the_network_are_saved_and_drop_the_figures(tmp_path):
 
 def test_users_text_stays_text_in_a_card():
     card = render_card(Manifest(name="<b>x</b>|[a](b)\n# y", architecture="age-fast", summary=""))
-    assert card.splitlines()[0] == r"# \<b\>x\</b\>\|\[a\](b) \# y"
+    assert r"# \<b\>x\</b\>\|\[a\](b) \# y" in card.splitlines()
+
+
+def test_a_card_has_the_hubs_front_matter():
+    assert ModelCard(loaded("expression-kasm").card).data.license == "mit"
+    odd = 'x"\n---\nlicense: mit'
+    card = render_card(Manifest(name="x", architecture=odd, summary="", terms=[Terms(licence=odd, text="")]))
+    fields = yaml.safe_load(card.split("---\n")[1])
+    assert (fields["license"], fields["license_name"]) == ("other", "x-license-mit")
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "weights.safetensors"])
+def test_a_link_may_not_leave_the_folder(folder, tmp_path, name):
+    (folder / name).rename(folder / "inside")
+    (folder / name).symlink_to("inside")
+    assert zoo.load(folder).name == "age-fast"
+    (folder / "inside").rename(tmp_path / "outside")
+    (folder / "inside").symlink_to(tmp_path / "outside")
+    with pytest.raises(zoo.ModelError, match="leaves the model's folder"):
+        zoo.load(folder)
+
+
+def test_a_strangers_folder_runs_no_code_and_writes_nowhere_else(folder, tmp_path):
+    trap = f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode()  # a pickle
+    write(folder / "weights.safetensors", trap)
+    files = json.loads((folder / "manifest.json").read_text())["files"] | checksums(
+        {"weights.safetensors": trap}
+    )
+    edit(folder, files=files, name="../../elsewhere")
+    with pytest.raises(zoo.ModelError, match="do not fit"):
+        zoo.load(folder).predict(PORTRAIT)
+    with pytest.raises(zoo.ServingError, match="A served name"):
+        zoo.load(folder).export(tmp_path / "repo" / "deep")
+    with pytest.raises(zoo.ModelError, match="damaged"):
+        Recipe.read(b'{"side": 8, "output": 1, "steps": [{"kind": "Lambda", "inputs": [0]}]}')
+    assert [path.name for path in tmp_path.iterdir()] == ["copy"]
+
+
+def test_a_published_folder(folder, tmp_path, monkeypatch):
+    asked = []
+
+    def download(repo, name, revision):
+        """Lays a file out as the hub's cache does."""
+        asked.append((repo, name, revision))
+        write(tmp_path / "hub" / "blobs" / name, (folder / name).read_bytes())
+        (link := tmp_path / "hub" / "snapshots" / "c0ffee" / name).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(f"../../blobs/{name}")
+        return str(link)
+
+    monkeypatch.setattr("zoo.hub.hf_hub_download", download)
+    assert zoo.load("hf://ann/ages@v2").manifest.identity == loaded("age-fast").manifest.identity
+    assert asked == [
+        ("ann/ages", "manifest.json", "v2"),
+        ("ann/ages", "seen.safetensors", "c0ffee"),
+        ("ann/ages", "weights.safetensors", "c0ffee"),
+    ]
+    with pytest.raises(zoo.ModelError, match="is hf://owner/repo"):
+        zoo.load("hf://../ages")

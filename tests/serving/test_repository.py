@@ -1,41 +1,14 @@
 import shutil
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 import zoo
+from tests.serving.doubler import Doubler
 from tests.support import write
-from zoo.manifest import Manifest
-from zoo.model import Model
 from zoo.serving import default_repository, repository
-from zoo.serving.catalogue import Catalogue
-
-
-class Doubler(Model):
-    """The least that can be exported."""
-
-    inputs = {"x": tf.TensorSpec([None, 1], name="x")}  # noqa: RUF012
-    takes = result = plot = evaluate = finetune = None
-
-    def __init__(self):
-        super().__init__(Manifest(name="two", architecture="two", summary=""), {}, self.build_network())
-
-    @classmethod
-    def build_network(cls):
-        double = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
-        return keras.Model(x := keras.Input((1,)), double(x))
-
-    def graph(self, x):
-        return {"status": tf.fill(tf.shape(x)[:1], "ok"), "y": self.network(x)}
-
-    def read(self, source):
-        return {"x": np.float32([source])}
-
-    def sample(self):
-        return "one", 1.0
+from zoo.serving.scan import repeated_bytes
 
 
 def test_a_version_number_is_never_used_twice(tmp_path):
@@ -73,23 +46,30 @@ def test_a_damaged_config_stops_the_export(tmp_path):
     assert not (tmp_path / "two").exists()
 
 
-def test_a_new_version_is_picked_up_and_a_broken_one_is_not(tmp_path):
-    catalogue = Catalogue(tmp_path)
-
-    def version():
-        catalogue.refresh()
-        return catalogue.find(ModelSpec(name="two"))[0].version.value
-
-    Doubler().export(tmp_path)
-    assert version() == 1
-    write(tmp_path / "two" / "2" / "saved_model.pb", b"junk")
-    assert version() == 1
-    Doubler().export(tmp_path)
-    assert version() == 3
-
-
 def test_the_default_repository_is_exported_once(monkeypatch):
     monkeypatch.setattr(default_repository, "offline_models", lambda: ["two"])
     monkeypatch.setattr(zoo, "load", lambda name: Doubler())
     first, second = default_repository.default_repository(), default_repository.default_repository()
     assert first == second and repository.versions(first / "two") == [1]
+
+
+def test_what_tensorflow_serving_cannot_run_is_not_exported(tmp_path):
+    for change, message in [
+        (lambda y: tf.ensure_shape(tf.numpy_function(np.abs, [y], tf.float32), [None, 1]), "op PyFunc"),
+        (tf.function(lambda y: y + 1, jit_compile=True), "needs XLA"),
+        (tf.reduce_sum, "not the batch"),
+        (lambda y: tf.cast(y, tf.float16), "JSON cannot carry"),
+    ]:
+        model = Doubler()
+        model.graph = lambda x, m=model, change=change: Doubler.graph(m, x) | {"z": change(x)}
+        with pytest.raises(zoo.ServingError, match=message):
+            model.export(tmp_path)
+    assert not repository.versions(tmp_path / "two")
+
+
+def test_a_weight_that_is_stored_twice_is_found(tmp_path):
+    model, table = Doubler(), np.arange(2000, dtype=np.float32)
+    model.graph = lambda x: (
+        Doubler.graph(model, x) | {"a": x * tf.constant(table), "b": x + tf.constant(table)}
+    )
+    assert repeated_bytes(model.export(tmp_path)) == table.nbytes

@@ -122,8 +122,6 @@ class Tracker:
     def step(self, pixels: np.ndarray, time: float) -> tuple[list[Track], list[Track]]:
         """Take in an RGB frame. Gives the tracks in view, from left to right, and those that have ended."""
         found = self._follow(pixels, time)
-        ended = [t for t in self.tracks if t not in found and time - t.time > PATIENCE_SECONDS]
-        self.tracks = [track for track in self.tracks if track not in ended]
         new = []
         if time - self._searched >= SEARCH_SECONDS - 1e-3:
             self._searched, boxes = time, self._search(pixels)
@@ -135,7 +133,8 @@ class Tracker:
             ]
         for track, box in found.items():
             track.see(pixels, box, time)
-        self.tracks += new
+        ended = [track for track in self.tracks if time - track.time > PATIENCE_SECONDS]
+        self.tracks = [track for track in self.tracks if track not in ended] + new
         return sorted([*found, *new], key=lambda track: track.box[0]), ended
 
 
