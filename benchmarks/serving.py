@@ -1,0 +1,65 @@
+"""The embedded server's gRPC throughput beside the same model in this process."""
+
+import re
+import subprocess
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import zoo
+from benchmarks.timing import Row, medians, zoo_command
+from zoo.batching import Runner, Tensors, collate
+from zoo.serving.client import connect
+
+CLIENTS = 4
+
+
+@contextmanager
+def serving(repo: str) -> Iterator[tuple[int, list[str]]]:
+    """Runs `zoo serve`, and gives its process ID and its REST and gRPC addresses."""
+    words = zoo_command("serve", "--repo", repo, "--port", 0, "--rest-port", 0)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            ready = next(line for line in process.stderr or () if line.startswith("Ready"))
+            yield process.pid, re.findall(r"\w+://[\d.]+:\d+", ready)
+        finally:
+            process.terminate()
+
+
+def inputs(data: Path, count: int) -> dict[str, list[Any]]:
+    """Real inputs for each offline image model."""
+    photos = sorted((data / "lfw").glob("*/*.jpg"))[::100][:count]
+    films = sorted((data / "tb").glob("*/images/*"))[::7][:count]
+    pairs = list(zip(photos, photos[::-1], strict=True))
+    return {
+        "age-fast": photos,
+        "tb-fast": films,
+        "lung-segmenter": films,
+        "face-embed": pairs,
+        "face-hybrid": pairs,
+    }
+
+
+def _send(runner: Runner, requests: list[Tensors]) -> None:
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        list(pool.map(runner, requests))
+
+
+def run(arguments: Namespace) -> Iterator[Row]:
+    """Either way, four threads send one input at a time. The clients share the server's cores."""
+    for name, sources in inputs(arguments.data, 100).items():
+        model = zoo.load(name)
+        signature = model.signatures()["serving_default"]
+        requests = [collate([signature.read(source)]) for source in sources]
+        with tempfile.TemporaryDirectory() as repo:
+            model.export(repo)
+            with serving(repo) as (_, (_, url)):
+                runners = connect(url, name, name, signature.name), model.run(signature)
+                served, local = medians(*(partial(_send, each, requests) for each in runners), repeats=5)
+        rates = [f"{1000 * len(requests) / time:.0f} a second" for time in (served, local)]
+        yield f"{name} over gRPC", rates[0], f"in process: {rates[1]}", f"{local / served:.0%} of it"
