@@ -2,8 +2,8 @@
 
     python -m benchmarks --data DATA [--only NAME] [--dlib-python PYTHON]
 
-DATA holds `lfw/`, `utkface/`, `kgbd/`, `tb/`, `shapes/` and `samples/family.jpg`. PYTHON is an interpreter that has
-`face_recognition`, as from: micromamba create -p DIR -c conda-forge face_recognition "setuptools<80"
+DATA holds `lfw/`, `utkface/`, `kgbd/`, `tb/`, `shapes/` and `samples/family.jpg`. PYTHON is an interpreter
+that has `face_recognition`, as from: micromamba create -p DIR -c conda-forge face_recognition "setuptools<80"
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """What the commands share: printing, arguments, and a quiet start for TensorFlow."""
 
+import gc
 import json
 import logging
 import os
@@ -107,9 +108,12 @@ def start_tensorflow() -> None:
     with open(os.devnull, "w") as nowhere:
         stderr = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
+        gc.disable()  # collecting among modules that will never go takes a fifth of the import
         try:
             import tensorflow
         finally:
+            gc.freeze()
+            gc.enable()
             os.dup2(stderr, 2)
             os.close(stderr)
     tensorflow.get_logger().setLevel(logging.ERROR)

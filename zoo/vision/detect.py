@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from zoo.ops.batches import in_chunks
 from zoo.vision import mtcnn
 from zoo.vision.decode import image_size
 
@@ -51,14 +52,28 @@ def _best(boxes: tf.Tensor, scores: tf.Tensor, overlap: float, least: float = 0.
 
 
 def _patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
-    """One patch a box, and a last dummy: oneDNN crashes on an empty batch."""
-    boxes = tf.concat([boxes, [[0.0, 0.0, 1.0, 1.0]]], axis=0)
     # crop_and_resize runs from the first pixel's centre to the last one's.
     inset = _extent(boxes) / (2 * side)
     centres = boxes + tf.concat([inset, -inset], axis=1) - 0.5
     x0, y0, x1, y1 = tf.unstack(centres / tf.tile(tf.maximum(image_size(image) - 1, 1), [2]), 4, axis=1)
     corners = tf.stack([y0, x0, y1, x1], axis=1)
     return tf.image.crop_and_resize(image[None], corners, tf.zeros_like(x0, tf.int32), [side, side])
+
+
+def _refine(image: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    # Chunks stay in the processor's cache, and two run at once.
+    empty = tf.zeros([0, 4]), tf.zeros([0])
+    return in_chunks(lambda some: mtcnn.refine(_patches(image, some, 24)), boxes, 64, empty)
+
+
+def _locate(image: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """The last network, on a scaled image or on a uint8 photo."""
+
+    def chunk(some: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        patches = _patches(image, some, 48)
+        return mtcnn.locate(_scaled(patches) if image.dtype == tf.uint8 else patches)
+
+    return in_chunks(chunk, boxes, 16, (tf.zeros([0, 4]), tf.zeros([0, 10]), tf.zeros([0])))
 
 
 def _candidates(image: tf.Tensor, min_face: int) -> tf.Tensor:
@@ -94,22 +109,18 @@ def _outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     return tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
 
 
-def _landmarks(squares: tf.Tensor, patches: tf.Tensor) -> tf.Tensor:
-    points = tf.transpose(tf.reshape(mtcnn.locate(patches)[1][:-1], [-1, 2, 5]), [0, 2, 1])
-    return squares[:, None, :2] + points * _extent(squares)[:, None]
-
-
 def correct_boxes(photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The last network's boxes and scores for faces whose rough `boxes` in a uint8 photo are known."""
     squares = _square(boxes)
-    offsets, _, scores = (output[:-1] for output in mtcnn.locate(_scaled(_patches(photo, squares, 48))))
+    offsets, _, scores = _locate(photo, squares)
     return _shift(squares, offsets), scores
 
 
 def find_landmarks(photo: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-    """The five points (n, 5, 2) of the faces in these boxes of a uint8 photo."""
+    """The five points (n, 5, 2) of the faces in these boxes."""
     squares = _square(boxes)
-    return _landmarks(squares, _scaled(_patches(photo, squares, 48)))
+    points = tf.transpose(tf.reshape(_locate(photo, squares)[1], [-1, 2, 5]), [0, 2, 1])
+    return squares[:, None, :2] + points * _extent(squares)[:, None]
 
 
 def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int = WORKING_PIXELS) -> Faces:
@@ -124,10 +135,10 @@ def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int
     image = _scaled(image)
 
     boxes = _candidates(image, min_face)
-    offsets, scores = (output[:-1] for output in mtcnn.refine(_patches(image, boxes, 24)))
+    offsets, scores = _refine(image, boxes)
     boxes = tf.gather(_square(_shift(boxes, offsets)), _best(boxes, scores, 0.7, THRESHOLDS[1]))
 
-    offsets, _, scores = (output[:-1] for output in mtcnn.locate(_patches(image, boxes, 48)))
+    offsets, _, scores = _locate(image, boxes)
     passed = scores > THRESHOLDS[2]
     boxes, scores = _shift(boxes, offsets)[passed], scores[passed]
     kept = _outermost(boxes, scores)
@@ -136,8 +147,7 @@ def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int
 
     # Landmarks come from a second look at the final box, so they depend little on which
     # candidate won, and so on how the photo was framed.
-    squares = _square(boxes)
-    landmarks = _landmarks(squares, _patches(image, squares, 48))
+    landmarks = find_landmarks(image, boxes)
 
     back = size / image_size(image)
     boxes = tf.clip_by_value(boxes * tf.tile(back, [2]), 0.0, tf.tile(size, [2]))
