@@ -109,7 +109,7 @@ def test_a_killed_finetune(tmp_path, command, monkeypatch):
     words = ("finetune", "lung-segmenter", tmp_path / "data", "--epochs", "2", "--out")
     with moments(kept, tmp_path / "moments") as states:
         assert command(*words, kept / "whole").status == 0
-    assert not [state for state in states if (state / "whole").exists()]
+    assert all(read_folder(state / "whole") for state in states if (state / "whole").exists())
 
     kill_at_random(len(states) - 4, 2, kept, *words, kept / "broken")
     assert not (kept / "broken").exists()

@@ -68,7 +68,7 @@ def test_what_tensorflow_serving_cannot_run_is_not_exported(tmp_path):
 
 
 def test_a_weight_that_is_stored_twice_is_found(tmp_path):
-    model, table = Doubler(), np.arange(2000, dtype=np.float32)
+    model, table = Doubler(), np.arange(9000, dtype=np.float32)
     model.graph = lambda x: (
         Doubler.graph(model, x) | {"a": x * tf.constant(table), "b": x + tf.constant(table)}
     )

@@ -1,6 +1,7 @@
 """Joint Bayesian scoring (Chen et al., ECCV 2012): the log-odds that two embeddings are of one person."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,8 +43,13 @@ class JointBayes(Cosine):
         """From what `pack` gave."""
         return cls(**load(content))
 
+    @cached_property
+    def _axes(self) -> tf.Tensor:
+        with tf.init_scope():  # one tensor for all its uses, so that an export stores it once
+            return tf.constant(self.axes)
+
     def _side(self, embeddings: tf.Tensor, as_keys: bool) -> tf.Tensor:
-        z, s = (tf.math.l2_normalize(embeddings, 1) - self.mean) @ self.axes, self.spread
+        z, s = (tf.math.l2_normalize(embeddings, 1) - self.mean) @ self._axes, self.spread
         constant = np.log((s + 1) ** 2 / (2 * s + 1)) / 4
         offsets = tf.reduce_sum(constant - z**2 * (s**2 / (2 * (s + 1) * (2 * s + 1))), 1)
         return with_offsets(z * np.sqrt(s / (2 * s + 1)), offsets, as_keys)

@@ -14,7 +14,7 @@ _FORBIDDEN = re.compile(
     r"PyFunc|Xla|>|^IO"
 )  # ">" marks the ops of add-ons, as in tensorflow-io's IO>DecodeTiff
 _NOT_IN_JSON = (tf.float16, tf.bfloat16, tf.uint16)
-_WEIGHT_BYTES = 4096  # a smaller tensor may well equal another
+_WEIGHT_BYTES = 2**15  # smaller tensors can be equal by nature, as two biases that always had one gradient
 
 
 def _read(folder: Path) -> MetaGraphDef:
