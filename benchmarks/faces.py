@@ -11,6 +11,7 @@ import tensorflow as tf
 from PIL import Image
 
 import zoo
+from benchmarks.haar import is_inside
 from benchmarks.timing import Row, beside, medians
 from zoo.gallery.store import Gallery
 from zoo.vision.detect import detect_faces
@@ -43,11 +44,15 @@ def run(arguments: Namespace) -> Iterator[Row]:
     for name, files in photos.items():
         pixels = [np.asarray(Image.open(file)) for file in files]
         ours, theirs = medians(
-            partial(_each, detect, pixels), partial(_each, package.detect_faces, pixels), repeats=2
+            partial(_each, detect, pixels), partial(_each, package.detect_faces, pixels), repeats=5
         )
         yield beside(
             f"detect faces of 20 px or more in {name}", ours / len(files), "mtcnn", theirs / len(files)
         )
+        found = [(detect(photo).boxes.numpy(), package.detect_faces(photo)) for photo in pixels]
+        shared = sum(is_inside(face["keypoints"]["nose"], boxes) for boxes, faces in found for face in faces)
+        counts = [sum(map(len, side)) for side in zip(*found, strict=True)]
+        yield f"faces found in {len(files)} such", str(counts[0]), f"mtcnn: {counts[1]}", f"{shared} the same"
         if arguments.dlib_python:
             ours, together = medians(
                 partial(_each, model.predict, files), partial(model.predict, files), repeats=5

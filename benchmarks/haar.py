@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
@@ -20,9 +21,9 @@ def _pixels(folder: Path, pattern: str, count: int) -> list[np.ndarray]:
     return [np.asarray(Image.open(file).convert("RGB")) for file in files[:: len(files) // count][:count]]
 
 
-def _central(boxes: np.ndarray, photo: np.ndarray) -> bool:
-    centre = np.array(photo.shape[1::-1]) / 2
-    return bool(np.any(np.all((boxes[:, :2] < centre) & (centre < boxes[:, 2:]), axis=1)))
+def is_inside(point: ArrayLike, boxes: np.ndarray) -> bool:
+    """Whether any of the boxes holds the point."""
+    return bool(np.any(np.all((boxes[:, :2] < np.array(point)) & (np.array(point) < boxes[:, 2:]), axis=1)))
 
 
 def run(arguments: Namespace) -> Iterator[Row]:
@@ -40,7 +41,9 @@ def run(arguments: Namespace) -> Iterator[Row]:
         "UTKFace crops": _pixels(arguments.data / "utkface", "*.jpg", 500),
     }
     for name, photos in faces.items():
-        ours, theirs = (np.mean([_central(detect(p), p) for p in photos]) for detect in detectors)
+        ours, theirs = (
+            np.mean([is_inside([len(p) / 2] * 2, detect(p)) for p in photos]) for detect in detectors
+        )
         yield (
             f"central face found, {len(photos)} {name}",
             f"{ours:.1%}",
