@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import sys
@@ -9,6 +10,9 @@ import pytest
 from tests.support import loaded
 from zoo.cli import main
 from zoo.serving.server import Server
+
+gc.freeze()  # tracing makes so many objects that collecting among TensorFlow's own takes much of the run
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

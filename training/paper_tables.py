@@ -4,6 +4,7 @@ from zoo import registry
 from zoo.card import table
 from zoo.folder import read_manifest
 
+_AGE = {"vgg16": (90.9, 86.0), "resnet50": (93.9, 87.5), "both": (96.9, 88.0)}  # training, test
 _TB = {  # sensitivity, specificity, accuracy
     "inception_v3": (80.7, 90.2, 85.0),
     "vgg16": (81.7, 90.3, 85.6),
@@ -30,6 +31,18 @@ def _ours(model: str, title: str, part: str, name: str = "") -> str:
     (found,) = (m for m in read_manifest(registry.locate(model)).measurements if m.title.endswith(title))
     values = [f.value for f in found.figures if f.slice == part and name in ("", f.name)]
     return f"{100 * sum(values) / len(values):.1f}"
+
+
+def _age() -> str:
+    def ours(part: str) -> str:
+        return _ours("age-ensemble", "and both", part)
+
+    rows = [
+        (row, f"{ours(f'{row}, training')} / {trained}", f"{ours(f'{row}, test')} / {tested}")
+        for row, (trained, tested) in _AGE.items()
+    ]
+    rows.append(("age-fast", "", _ours("age-fast", "test split", "all", "accuracy")))
+    return table(("accuracy, ours from ImageNet / the paper's from face weights", "training", "test"), rows)
 
 
 def _tb() -> str:
@@ -86,6 +99,7 @@ def render() -> str:
         "the method, the intervals and more columns. `python -m training.ship` writes this page.",
     ]
     for name, draw in {
+        "age-ensemble": _age,
         "tb-ensemble": _tb,
         "face-hybrid": _face,
         "gait-ols": _gait,

@@ -1,5 +1,6 @@
 """One steady age from many looks at a face."""
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -64,7 +65,9 @@ class Person:
             self._doubts += 1
             return self._doubts < 2
         self._total, self.looks, self._doubts = self._total + quality * years, self.looks + 1, 0
-        self.due = time + min(0.07 * self.looks, 0.4)
+        # Tracks share these moments, so that their faces are judged in one batch.
+        period = 0.1 * 2 ** min(self.looks // 3, 3)
+        self.due = (math.floor(time / period + 0.25) + 1) * period - 1e-3
         if quality > self._best_quality:
             self._best_quality, self.best_crop = quality, crop
         chances = self.probabilities

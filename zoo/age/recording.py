@@ -1,7 +1,9 @@
 """What is kept of a video, and only on request: an annotated copy, and a picture of each track."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from zoo.vision.files import encode_png
 from zoo.vision.video import Frame
 
 CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+_WAITING = 8  # frames that the encoder may be behind
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -43,20 +46,25 @@ def recording(file: Path, first: Frame) -> Iterator[Callable[[Frame, Sequence[Tr
         codec = cv2.VideoWriter.fourcc(*CODECS[file.suffix.lower()])
         writer = cv2.VideoWriter(os.path.abspath(stage), cv2.CAP_FFMPEG, codec, round(first.rate, 2), size)
 
-        def add(frame: Frame, faces: Sequence[TrackedFace]) -> None:
+        def write(frame: Frame, faces: Sequence[TrackedFace]) -> None:
             nonlocal written
             for face in faces:
                 _draw(frame.pixels, face)
+            pixels = frame.pixels if frame.pixels.shape[1::-1] == size else cv2.resize(frame.pixels, size)
             for _ in range(frame.number + 1 - written):  # a frame stands in for those dropped before it
-                writer.write(
-                    frame.pixels
-                    if frame.pixels.shape == first.pixels.shape
-                    else cv2.resize(frame.pixels, size)
-                )
+                writer.write(pixels)
             written = frame.number + 1
 
+        pending: deque[Future[None]] = deque()
+
+        def add(frame: Frame, faces: Sequence[TrackedFace]) -> None:
+            pending.append(encoder.submit(write, frame, faces))
+            if len(pending) > _WAITING:
+                pending.popleft().result()
+
         try:
-            yield add
+            with ThreadPoolExecutor(1) as encoder:
+                yield add
         finally:
             writer.release()
         if (

@@ -96,8 +96,8 @@ class Watch:
         self._video.stop()
 
     def counts(self, final: bool = False) -> Counts:
-        """The tracks so far, by group. A face seen in one frame only is not counted once it has gone."""
-        here = Counter(p.group for t, p in self._people.items() if t.sightings > 1 or t.time == self._time)
+        """The tracks so far, by group. One that went before it was confirmed is not counted."""
+        here = Counter(p.group for t, p in self._people.items() if t.confirmed or t.time == self._time)
         counts = {group: self._gone[group] + here[group] for group in (*GROUPS, UNKNOWN)}
         return Counts(*self._about, self._time, final, counts)
 
@@ -112,7 +112,7 @@ class Watch:
 
     def _retire(self, track: Track) -> None:
         person = self._people.pop(track)
-        if track.sightings > 1:
+        if track.confirmed:
             self._gone[person.group] += 1
             self._keep_crop(person)
 

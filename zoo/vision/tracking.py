@@ -1,11 +1,12 @@
 """Follow faces from frame to frame.
 
 The whole frame is searched a few times a second. In between, each face is looked for near where its motion
-leads: first by its own last picture, then by the detector's last network.
+leads by its own last picture, and every few frames the detector's last network confirms it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -15,14 +16,21 @@ from scipy.optimize import linear_sum_assignment
 from zoo.vision.detect import correct_boxes, detect_faces
 
 SEARCH_SECONDS = 0.4
+CHECK_SECONDS = 0.2
 SEARCH_PIXELS = 1_000_000  # a larger frame is searched at this size; 720p is below it
 PATIENCE_SECONDS = 1.5  # how long a face may be hidden and keep its track
 _SIDE = 20  # of a face's remembered picture
-_LEAST_LIKENESS, _LEAST_SCORE = 0.5, 0.6
+_LEAST_LIKENESS, _SURE_LIKENESS, _LEAST_SCORE = 0.5, 0.8, 0.6
 FRAME = tf.TensorSpec([None, None, 3], tf.uint8)
 BOXES = tf.TensorSpec([None, 4])
 
 Detector = Callable[[np.ndarray], np.ndarray]  # from RGB pixels to boxes
+
+
+def _sure_faces(frame: tf.Tensor) -> tf.Tensor:
+    # Over many searches of one scene, a photo's threshold would find faces in leaves and railings.
+    faces = detect_faces(frame, working_pixels=SEARCH_PIXELS)
+    return faces.boxes[faces.scores > 0.93]
 
 
 def _centre(boxes: np.ndarray) -> np.ndarray:
@@ -45,12 +53,13 @@ def _picture(pixels: np.ndarray, box: np.ndarray, span: int) -> np.ndarray:
 
 @dataclass(eq=False)
 class Track:
-    """One face through time. `box` and `picture` are from `time`, when it was last seen."""
+    """One face through time. `box` is from `time`, when it was last seen."""
 
     box: np.ndarray
     picture: np.ndarray
     time: float
     sightings: int = 1
+    confirmed: bool = False  # whether a network has seen it a second time
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
     def expected(self, time: float) -> np.ndarray:
@@ -65,11 +74,13 @@ class Track:
         best = np.unravel_index(np.argmax(likeness - 0.2 * (shifts**2).sum(-1)), likeness.shape)
         return box + np.tile(shifts[best] * _size(box), 2), float(likeness[best])
 
-    def see(self, pixels: np.ndarray, box: np.ndarray, time: float) -> None:
-        """Take in a sighting."""
+    def see(self, pixels: np.ndarray, box: np.ndarray, time: float, checked: bool) -> None:
+        """Take in a sighting. Only a `checked` box renews the picture, which would otherwise drift."""
         moved = (_centre(box) - _centre(self.box)) / max(time - self.time, 1e-3)
         self.velocity = self.velocity + (moved - self.velocity) * max(1 / self.sightings, 0.25)
-        self.box, self.picture, self.time = box, _picture(pixels, box, 1), time
+        self.box, self.time = box, time
+        if checked:
+            self.picture, self.confirmed = _picture(pixels, box, 1), True
         self.sightings += 1
 
 
@@ -78,29 +89,36 @@ class Tracker:
 
     def __init__(self, region: np.ndarray, detector: Detector | None = None) -> None:
         self.tracks: list[Track] = []
-        self._region, self._searched = region, -np.inf
+        self._region, self._searched, self._checked = region, -np.inf, -np.inf
+        self._time = -np.inf  # of the frame before
         self._correct = tf.function(correct_boxes, [FRAME, BOXES], autograph=False)
-        self._detect = detector or tf.function(
-            lambda frame: detect_faces(frame, working_pixels=SEARCH_PIXELS).boxes, [FRAME], autograph=False
-        )
+        self._detect = detector or tf.function(_sure_faces, [FRAME], autograph=False)
 
     def _inside(self, box: np.ndarray) -> bool:
         return bool(np.all(self._region[:2] <= _centre(box)) and np.all(_centre(box) <= self._region[2:]))
 
-    def _follow(self, pixels: np.ndarray, time: float) -> dict[Track, np.ndarray]:
+    def _follow(self, pixels: np.ndarray, time: float) -> tuple[dict[Track, np.ndarray], list[Track]]:
+        """The boxes of the tracks that are found again, and which of them the network checked."""
+        if due := time - self._checked >= CHECK_SECONDS - 1e-3:
+            self._checked = time
         guesses = {track: track.look_for(pixels, time) for track in self.tracks}
         # Where two tracks reach one face, it goes to the one that it is more like.
-        alike = [track for track in guesses if guesses[track][1] > _LEAST_LIKENESS]
-        alike.sort(key=lambda track: -guesses[track][1])
-        found: dict[Track, np.ndarray] = {}
-        if alike:
-            boxes, scores = self._correct(
-                pixels, np.array([guesses[track][0] for track in alike], np.float32)
+        ranked = sorted(guesses, key=lambda track: -guesses[track][1])
+        boxes = {track: guesses[track][0] for track in ranked if guesses[track][1] > _LEAST_LIKENESS}
+        in_view = {track for track in boxes if track.time == self._time}
+        checked = [t for t in boxes if due or (t in in_view and guesses[t][1] < _SURE_LIKENESS)]
+        accepted = in_view.difference(checked)
+        if checked:
+            corrected, scores = self._correct(
+                pixels, np.array([boxes[track] for track in checked], np.float32)
             )
-            for track, box, score in zip(alike, boxes.numpy(), scores.numpy(), strict=True):
-                if score > _LEAST_SCORE and self._inside(box) and not _is_among(box, found):
-                    found[track] = box
-        return found
+            boxes |= dict(zip(checked, corrected.numpy(), strict=True))
+            accepted.update(compress(checked, scores.numpy() > _LEAST_SCORE))
+        found: dict[Track, np.ndarray] = {}
+        for track, box in boxes.items():
+            if track in accepted and self._inside(box) and not _is_among(box, found):
+                found[track] = box
+        return found, checked
 
     def _search(self, pixels: np.ndarray) -> np.ndarray:
         margin = min(pixels.shape[:2]) // 4  # a face on the region's edge must be seen whole
@@ -121,18 +139,19 @@ class Tracker:
 
     def step(self, pixels: np.ndarray, time: float) -> tuple[list[Track], list[Track]]:
         """Take in an RGB frame. Gives the tracks in view, from left to right, and those that have ended."""
-        found = self._follow(pixels, time)
+        (found, checked), self._time = self._follow(pixels, time), time
         new = []
         if time - self._searched >= SEARCH_SECONDS - 1e-3:
             self._searched, boxes = time, self._search(pixels)
             boxes = boxes[[not _is_among(box, found) for box in boxes]]
             owners = self._claim(boxes, [track for track in self.tracks if track not in found], time)
             found |= {track: boxes[column] for column, track in owners.items()}
+            checked += owners.values()
             new = [
                 Track(box, _picture(pixels, box, 1), time) for n, box in enumerate(boxes) if n not in owners
             ]
         for track, box in found.items():
-            track.see(pixels, box, time)
+            track.see(pixels, box, time, track in checked)
         ended = [track for track in self.tracks if time - track.time > PATIENCE_SECONDS]
         self.tracks = [track for track in self.tracks if track not in ended] + new
         return sorted([*found, *new], key=lambda track: track.box[0]), ended

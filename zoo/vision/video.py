@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -33,7 +34,7 @@ _START = re.compile(
     re.DOTALL,
 )
 _DAMAGE = re.compile(
-    b"corrupt|damaged|prematurely|partial file|error while decoding|error at|decode failed|invalid NAL|EBML|"
+    b"corrupt|damaged|prematurely|partial file|error while decoding|(error|overflow) at|decode failed|invalid NAL|EBML|"
     + SKIPPED.encode(),
     re.IGNORECASE,
 )
@@ -87,6 +88,10 @@ class Video:
             self._process.kill()
 
     def _frames(self, pipe: IO[bytes]) -> Iterator[Frame]:
+        with contextlib.suppress(ImportError, AttributeError, OSError):  # only Linux can widen a pipe
+            import fcntl
+
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
         while not self._stopped and len(header := pipe.read(HEADER.size)) == HEADER.size:
             number, time, rate, height, width = HEADER.unpack(header)
             if height * width > MAX_FRAME_PIXELS:
@@ -104,18 +109,24 @@ class Video:
         else:
             raise InputError("there is no such file")
         with tempfile.TemporaryFile() as log:
-            with subprocess.Popen(
-                [sys.executable, "-P", video_decoder.__file__, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL if isinstance(source, Camera) else log,
-                env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "24"},
-                start_new_session=True,  # Ctrl-C is the caller's to handle
-            ) as self._process:
+            with (
+                subprocess.Popen(
+                    [sys.executable, "-P", video_decoder.__file__, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL if isinstance(source, Camera) else log,
+                    env={**os.environ, "OPENCV_FFMPEG_LOGLEVEL": "24"},
+                    start_new_session=True,  # Ctrl-C is the caller's to handle
+                ) as self._process,
+                ThreadPoolExecutor(1) as reader,
+            ):
                 try:
                     assert self._process.stdout
-                    for last in self._frames(self._process.stdout):
-                        yield last
+                    frames = self._frames(self._process.stdout)
+                    coming = reader.submit(next, frames, None)
+                    while frame := coming.result():
+                        coming, last = reader.submit(next, frames, None), frame
+                        yield frame
                     if self._stopped:
                         return
                     crashed = self._process.wait() != 0
