@@ -34,8 +34,8 @@ _START = re.compile(
     re.DOTALL,
 )
 _DAMAGE = re.compile(
-    b"corrupt|damaged|prematurely|partial file|error while decoding|(error|overflow) at|decode failed|invalid NAL|EBML|"
-    + SKIPPED.encode(),
+    b"corrupt|damaged|prematurely|partial file|error while decoding|(error|overflow) at|"
+    b"decode failed|invalid NAL|EBML|" + SKIPPED.encode(),
     re.IGNORECASE,
 )
 
