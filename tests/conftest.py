@@ -5,7 +5,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import keras
 import pytest
+import tensorflow as tf
 
 from tests.support import loaded
 from zoo.cli import main
@@ -13,6 +15,8 @@ from zoo.serving.server import Server
 
 gc.freeze()  # tracing makes so many objects that collecting among TensorFlow's own takes much of the run
 gc.set_threshold(50_000)
+tf.debugging.disable_traceback_filtering()
+keras.config.disable_traceback_filtering()
 
 
 @pytest.fixture(scope="session", autouse=True)

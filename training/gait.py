@@ -219,7 +219,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     embed = _untrained(GaitEmbed, "gait-embed", "Who is walking, from a Kinect skeleton.")
     ols = _untrained(GaitOls, "gait-ols", "Who is walking, by the OLS and SVM of Sahak et al. (2020).")
-    examples = read_examples(arguments.data / "kgbd", embed.find_people)[: 55 if arguments.quick else None]
+    examples = read_examples(arguments.data / "kgbd", embed.find_people)[: 35 if arguments.quick else None]
     people = person_numbers(examples)
     last = np.r_[people[1:] != people[:-1], True]
     walks = Walks(examples, people, people < (4 if arguments.quick else TEST_PEOPLE), last)

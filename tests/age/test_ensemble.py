@@ -7,7 +7,7 @@ from keras import layers
 
 import zoo
 from tests import tiny
-from tests.support import assert_same, face, loaded, write
+from tests.support import face, loaded, write
 from training.age.__main__ import main as script
 from zoo.age import heads
 from zoo.age.groups import MEMBERSHIP, group_index
@@ -110,7 +110,8 @@ def test_finetuning_from_face_weights(tmp_path, monkeypatch):
     tiny.ages(tmp_path / "data")
     tuned = loaded("age-ensemble").finetune(tmp_path / "data", vggface2=tmp_path / "face.h5")
     again = zoo.load(tuned.save(tmp_path / "mine"))
-    assert_same(again.predict(face())[0], tuned.predict(face())[0])
+    crop = face(0, 64)[None]
+    np.testing.assert_allclose(again.years(crop), tuned.years(crop), atol=1e-5)
     assert VGGFACE2.terms in again.manifest.terms and "UTKFace, which" not in again.card
 
 

@@ -53,11 +53,11 @@ def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, m
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "fit", killed)
-        parent.finetune(table, epochs=8)
+        parent.finetune(table, epochs=6)
     with caplog.at_level(logging.INFO, "zoo"):
-        tuned = parent.finetune(table, epochs=8)
+        tuned = parent.finetune(table, epochs=6)
 
-    assert "Resuming after epoch 4" in caplog.text
+    assert "Resuming after epoch 3" in caplog.text
     assert "Result: better than age-fast" in tuned.card
     seen = tuned.has_seen(tuned.read_data(table)).reshape(-1, 2)
     after, before, _ = (part.figures[0] for part in tuned.manifest.measurements)

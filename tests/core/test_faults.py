@@ -105,8 +105,8 @@ def test_a_killed_enrolment(gallery, tmp_path, command):
 def test_a_killed_finetune(tmp_path, command, monkeypatch):
     (kept := tmp_path / "kept").mkdir()
     monkeypatch.setenv("ZOO_CACHE", str(kept / "cache"))
-    tiny.masks(tmp_path / "data")
-    words = ("finetune", "lung-segmenter", tmp_path / "data", "--epochs", "2", "--out")
+    tiny.ages(tmp_path / "data")
+    words = ("finetune", "age-fast", tmp_path / "data", "--epochs", "2", "--out")
     with moments(kept, tmp_path / "moments") as states:
         assert command(*words, kept / "whole").status == 0
     assert all(read_folder(state / "whole") for state in states if (state / "whole").exists())

@@ -103,9 +103,8 @@ def test_a_misfiled_file_is_flagged_and_a_copy_counts_once(tmp_path):
     np.save(tmp_path / "walker 3" / "copy.npy", simulated_walk(3, 0))
     model = loaded("gait-embed").enroll(tmp_path)
     assert len(model.gallery.owners) == 16
-    assert [
-        "odd.npy may be misfiled under walker 1: it is more like walker 2" in flag for flag in model.flags
-    ] == [True]
+    (sure,) = (flag for flag in model.flags if "more like" in flag)
+    assert "odd.npy may be misfiled under walker 1: it is more like walker 2" in sure
 
 
 def test_a_folder_that_may_be_one_person_or_many_is_refused(tmp_path):

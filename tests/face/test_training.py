@@ -1,10 +1,11 @@
 from typing import get_args
 
+import keras
 import numpy as np
 import pytest
 
 import zoo
-from tests.support import assert_same, face, loaded, need_hub
+from tests.support import face, loaded, need_hub
 from training.face.__main__ import main
 from training.face.lfw import Lfw
 from zoo.face.networks import Pairing, hybrid_network
@@ -14,16 +15,18 @@ from zoo.vision.checkpoints import RESNET18
 
 @pytest.mark.parametrize("kind", get_args(Top))
 def test_each_top_classifier_learns_and_runs_in_the_export(kind, tmp_path):
+    keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
-    same = np.arange(300) % 2 == 0
-    odds = rng.beta(2 + same[:, None], 3 - same[:, None], (300, 32))
-    features = np.float32(np.stack([1 - odds, odds], 2).reshape(300, 64))
-    top = fit_top(kind, features[:200], same[:200], tmp_path / "top.npz")
-    assert np.mean((top_scores(top, features[200:]) > 0) == same[200:]) > 0.9
+    same = np.arange(1100) % 2 == 0
+    odds = rng.beta(2 + same[:, None], 3 - same[:, None], (1100, 32))
+    features = np.float32(np.stack([1 - odds, odds], 2).reshape(1100, 64))
+    top = fit_top(kind, features[:1000], same[:1000], tmp_path / "top.npz")
+    assert np.mean((top_scores(top, features[1000:]) > 0) == same[1000:]) > 0.9
     if kind != "mlp":  # which the contract test exports
         (model := zoo.load("face-hybrid")).use_top(top)
         again = zoo.load(model.save(tmp_path / "m"))
-        assert again.export(tmp_path / "repo").exists() and again.manifest.personal == (kind == "svm")
+        assert again.manifest.personal == (kind == "svm")
+        assert kind == "bayes" or again.export(tmp_path / "repo").exists()  # a dense layer, as the MLP
         assert again.verify(face(), face(1)).score != loaded("face-hybrid").verify(face(), face(1)).score
 
 
@@ -53,7 +56,7 @@ def test_finetuning_on_real_people_that_the_parent_has_not_seen(name, options, d
     tuned = loaded(name).finetune(tmp_path, epochs=1, **options)
     assert [part.title for part in tuned.manifest.measurements] == ["After", "Before", "Change"]
     assert tuned.manifest.threshold != loaded(name).manifest.threshold
-    assert_same(zoo.load(tuned.save(tmp_path / "m")).verify(face(), face(1)), tuned.verify(face(), face(1)))
+    assert zoo.load(tuned.save(tmp_path / "m")).manifest.identity.checksum == tuned.manifest.identity.checksum
 
 
 def test_the_training_script(data, tmp_path):

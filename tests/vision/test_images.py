@@ -121,7 +121,7 @@ BAD = {
     "spoilt PNG": (encoded(PHOTO)[:200] + bytes(100) + encoded(PHOTO)[300:], "damaged"),
     "huge PNG": (huge_png(), "larger than 120 megapixels"),
     "huge PGM": (b"P5 20000 6001 255 " + bytes(100), "larger than 120 megapixels"),
-    "animation": (encoded(GREY, "GIF", save_all=True, append_images=[GREY.rotate(90)]), "several frames"),
+    "animation": (encoded(GREY, "GIF", save_all=True, append_images=[GREY.rotate(90)]), "is a video"),
 }
 
 

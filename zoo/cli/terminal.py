@@ -116,6 +116,7 @@ def start_tensorflow() -> None:
             gc.enable()
             os.dup2(stderr, 2)
             os.close(stderr)
+    tensorflow.debugging.disable_traceback_filtering()  # it slows every op that is traced
     tensorflow.get_logger().setLevel(logging.ERROR)
 
 

@@ -1,5 +1,7 @@
 """From a batch of encoded photos to aligned face crops: the front half of every face model."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -35,6 +37,17 @@ def find_faces(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None
 
     `found` are the boxes (photos, faces, 4) of another detector, to take in place of ours.
     """
+    return _traced(framing)(image_bytes) if found is None else _find(image_bytes, framing, found)
+
+
+@cache
+def _traced(framing: Framing) -> Callable[[tf.Tensor], FaceBatch]:
+    """Tracing the detector is slow, so all the graphs of one framing share it."""
+    signature = [tf.TensorSpec([None], tf.string)]
+    return tf.function(lambda image_bytes: _find(image_bytes, framing, None), signature, autograph=False)
+
+
+def _find(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None) -> FaceBatch:
     template, side, min_face = framing
     no_faces = tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
 

@@ -27,10 +27,14 @@ BOXES = tf.TensorSpec([None, 4])
 Detector = Callable[[np.ndarray], np.ndarray]  # from RGB pixels to boxes
 
 
+@tf.function(input_signature=[FRAME], autograph=False)
 def _sure_faces(frame: tf.Tensor) -> tf.Tensor:
     # Over many searches of one scene, a photo's threshold would find faces in leaves and railings.
     faces = detect_faces(frame, working_pixels=SEARCH_PIXELS)
     return faces.boxes[faces.scores > 0.93]
+
+
+_correct = tf.function(correct_boxes, [FRAME, BOXES], autograph=False)
 
 
 def _centre(boxes: np.ndarray) -> np.ndarray:
@@ -91,8 +95,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self._region, self._searched, self._checked = region, -np.inf, -np.inf
         self._time = -np.inf  # of the frame before
-        self._correct = tf.function(correct_boxes, [FRAME, BOXES], autograph=False)
-        self._detect = detector or tf.function(_sure_faces, [FRAME], autograph=False)
+        self._detect = detector or _sure_faces
 
     def _inside(self, box: np.ndarray) -> bool:
         return bool(np.all(self._region[:2] <= _centre(box)) and np.all(_centre(box) <= self._region[2:]))
@@ -109,9 +112,7 @@ class Tracker:
         checked = [t for t in boxes if due or (t in in_view and guesses[t][1] < _SURE_LIKENESS)]
         accepted = in_view.difference(checked)
         if checked:
-            corrected, scores = self._correct(
-                pixels, np.array([boxes[track] for track in checked], np.float32)
-            )
+            corrected, scores = _correct(pixels, np.array([boxes[track] for track in checked], np.float32))
             boxes |= dict(zip(checked, corrected.numpy(), strict=True))
             accepted.update(compress(checked, scores.numpy() > _LEAST_SCORE))
         found: dict[Track, np.ndarray] = {}
