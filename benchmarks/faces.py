@@ -2,7 +2,7 @@
 
 import subprocess
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from PIL import Image
 
 import zoo
 from benchmarks.haar import is_inside
-from benchmarks.timing import Row, beside, medians
+from benchmarks.timing import Row, beside, each, medians
 from zoo.gallery.store import Gallery
 from zoo.vision.detect import detect_faces
 
@@ -24,10 +24,6 @@ def once(path):
     return time.perf_counter() - start
 print(1000 * statistics.median([sum(map(once, sys.argv[1:])) for _ in range(4)][1:]))
 """
-
-
-def _each(function: Callable, inputs: list) -> list:
-    return list(map(function, inputs))
 
 
 def run(arguments: Namespace) -> Iterator[Row]:
@@ -44,7 +40,7 @@ def run(arguments: Namespace) -> Iterator[Row]:
     for name, files in photos.items():
         pixels = [np.asarray(Image.open(file)) for file in files]
         ours, theirs = medians(
-            partial(_each, detect, pixels), partial(_each, package.detect_faces, pixels), repeats=5
+            partial(each, detect, pixels), partial(each, package.detect_faces, pixels), repeats=5
         )
         yield beside(
             f"detect faces of 20 px or more in {name}", ours / len(files), "mtcnn", theirs / len(files)
@@ -55,7 +51,7 @@ def run(arguments: Namespace) -> Iterator[Row]:
         yield f"faces found in {len(files)} such", str(counts[0]), f"mtcnn: {counts[1]}", f"{shared} the same"
         if arguments.dlib_python:
             ours, together = medians(
-                partial(_each, model.predict, files), partial(model.predict, files), repeats=5
+                partial(each, model.predict, files), partial(model.predict, files), repeats=5
             )
             theirs = float(
                 subprocess.check_output([arguments.dlib_python, "-W", "ignore", "-c", _DLIB, *files])
@@ -75,7 +71,7 @@ def run(arguments: Namespace) -> Iterator[Row]:
         templates = rng.standard_normal((count, model.network.output_shape[1]), np.float32)
         gallery = Gallery([str(n) for n in range(count)], templates, np.arange(count, dtype=np.uint64))
         models.append(type(model)(model.manifest, model.files | gallery.pack()))
-    large, small = medians(*(partial(each.predict, photos["an LFW photo"][0]) for each in models), repeats=30)
+    large, small = medians(*(partial(one.predict, photos["an LFW photo"][0]) for one in models), repeats=30)
     yield (
         "name a face among 100,000 people",
         f"{large:.1f} ms",

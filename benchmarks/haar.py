@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from benchmarks.timing import Row, beside, medians
+from benchmarks.timing import Row, beside, each, medians
 from zoo.vision.detect import detect_faces
 from zoo.vision.haar import haar_boxes
 from zoo.vision.tracking import FRAME
@@ -71,9 +72,5 @@ def run(arguments: Namespace) -> Iterator[Row]:
 
     family = np.asarray(Image.open(arguments.data / "samples/family.jpg"))
     for name, photos in {"an LFW photo": lfw[:30], "family.jpg": [family]}.items():
-        times = medians(
-            lambda p=photos: list(map(detectors[0], p)),
-            lambda p=photos: list(map(detectors[1], p)),
-            repeats=5,
-        )  # type: ignore[misc]
+        times = medians(*(partial(each, detect, photos) for detect in detectors), repeats=5)
         yield beside(f"detect faces in {name}", times[0] / len(photos), "Haar", times[1] / len(photos))

@@ -20,6 +20,11 @@ def medians(*jobs: Callable[[], object], repeats: int = 15) -> list[float]:
     return (1000 * np.median(times[1:], axis=0)).tolist()
 
 
+def each(function: Callable, inputs: list) -> list:
+    """`function` of one input after another."""
+    return list(map(function, inputs))
+
+
 def beside(what: str, ours: float, peer: str, theirs: float) -> Row:
     """A row for two times in milliseconds."""
     ratio = f"{theirs / ours:.1f} times as fast" if ours < theirs else f"{ours / theirs:.2f} times as long"

@@ -16,7 +16,7 @@ import tensorflow as tf
 def _weights(network: str) -> list[np.ndarray]:
     # The package's own loader would first unpickle a file of this name in the working folder.
     arrays = joblib.load(distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{network}.lz4"))
-    return [np.float32(array.ravel() if array.ndim == 3 else array) for array in arrays]
+    return [np.asarray(array.ravel() if array.ndim == 3 else array, np.float32) for array in arrays]
 
 
 def _linear(x: tf.Tensor, kernel: np.ndarray, bias: np.ndarray | None = None) -> tf.Tensor:
