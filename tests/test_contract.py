@@ -25,11 +25,12 @@ KNOWN = json.loads(Path(__file__).with_name("known_answers.json").read_text())
 SESSION = """
 import pickle, sys, tensorflow as tf
 answers = []
-for folder, name, feeds in pickle.load(sys.stdin.buffer):
+for folder, requests in pickle.load(sys.stdin.buffer).items():
     with tf.compat.v1.Session(graph=tf.Graph()) as session:
-        signature = tf.compat.v1.saved_model.loader.load(session, ["serve"], folder).signature_def[name]
-        fetches = {key: info.name for key, info in signature.outputs.items()}
-        answers.append(session.run(fetches, {signature.inputs[key].name: feeds[key] for key in feeds}))
+        signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], folder).signature_def
+        for name, feeds in requests:
+            fetches = {key: info.name for key, info in signatures[name].outputs.items()}
+            answers.append(session.run(fetches, {signatures[name].inputs[k].name: feeds[k] for k in feeds}))
 assert "zoo" not in sys.modules
 pickle.dump(answers, sys.stdout.buffer)
 """
@@ -117,11 +118,11 @@ def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(n
 
 
 def test_the_session_loader_agrees_in_a_process_without_zoo(served, tmp_path):
-    requests, wanted = [], []
+    requests, wanted = {}, []
     for name in registry.offline_models():
         for key, signature in loaded(name).signatures().items():
             feeds = collate([signature.read(signature.sample())])
-            requests.append((str(served(name)[1]), key, feeds))
+            requests.setdefault(str(served(name)[1]), []).append((key, feeds))
             wanted.append(loaded(name).run(signature)(feeds))
     process = subprocess.run(
         [sys.executable, "-c", SESSION], input=pickle.dumps(requests), capture_output=True, cwd=tmp_path

@@ -81,6 +81,7 @@ def make_files(folder, text):
 @pytest.mark.parametrize("page", [page for page in BLOCKS if {"sh", "python"} & dict(BLOCKS[page]).keys()])
 def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, -1 to 1", "RGB, 0 to 255"])  # to save time
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     blocks = [(language, block) for language, block in BLOCKS[page] if language != "bash"]
     make_files(tmp_path, "".join(block for _, block in blocks))

@@ -60,8 +60,11 @@ def test_columns(server, inputs):
 
 
 def test_several_inputs_by_name(server):
-    body = {"signature_name": "verify", "instances": [{"a_bytes": PHOTO, "b_bytes": PHOTO}]}
-    assert rest(server, "face-hybrid:predict", body)[1]["predictions"][0]["same"] is True
+    rows = [{"a_bytes": PHOTO, "b_bytes": PHOTO}, {"a_bytes": {"b64": ""}, "b_bytes": PHOTO}]
+    good, bad = rest(server, "face-hybrid:predict", {"signature_name": "verify", "instances": rows})[1][
+        "predictions"
+    ]
+    assert (good["same"], bad["same"], bad["status"]) == (True, False, "a: the file is empty")
     assert rest(server, "face-hybrid:predict", {"instances": [PHOTO]})[0] == 400
 
 

@@ -52,12 +52,22 @@ def test_two_workers_reach_the_result_of_one_and_resume_from_the_chief(alone, tm
 def test_the_command_on_two_workers(tmp_path):
     for seed in range(32):
         write(tmp_path / "data" / "0-10" / f"{seed}.png", face(seed + 1, 64))
-    words = ["-m", "zoo", "finetune", "age-fast", tmp_path / "data", "--out", tmp_path / "two"]
+    words = [
+        "-m",
+        "zoo",
+        "finetune",
+        "age-fast",
+        tmp_path / "data",
+        "--epochs",
+        "5",
+        "--out",
+        tmp_path / "two",
+    ]
     first, second = on_two_workers(words, words)
     assert "Saved to" in first and "The first worker saves" in second
 
     parent = loaded("age-fast")
-    models = (parent.finetune(tmp_path / "data"), zoo.load(tmp_path / "two"))
+    models = (parent.finetune(tmp_path / "data", epochs=5), zoo.load(tmp_path / "two"))
     one, two = (
         (m.network.get_layer("head").kernel - parent.network.get_layer("head").kernel).numpy() for m in models
     )

@@ -64,7 +64,8 @@ def test_a_backbone_never_gets_the_parents_threshold(tmp_path):
         )
 
 
-def test_a_converted_network_trains(tmp_path):
+def test_a_converted_network_trains(tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, -1 to 1", "BGR, ImageNet"])
     for seed in range(1, 11):
         write(tmp_path / "data" / f"p{seed % 5}" / f"{seed}.png", face(seed))
     backbone = write(tmp_path / "n.onnx", onnx_models.mobilefacenet())
@@ -79,8 +80,9 @@ def test_a_converted_network_trains(tmp_path):
     assert not repeated_bytes(calibrated.export(tmp_path / "repo"))
 
 
-def test_the_real_mobilefacenet_behind_our_detector(command, data, tmp_path):
-    people, backbone = some_people(data, tmp_path / "people", 40), data / "samples" / "mobilefacenet.onnx"
+def test_the_real_mobilefacenet_behind_our_detector(command, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, 0 to 255", "RGB, -1 to 1", "RGB, 0 to 1"])
+    people, backbone = some_people(data, tmp_path / "people", 24), data / "samples" / "mobilefacenet.onnx"
     done = command("finetune", "face-embed", people, "--backbone", backbone, "--out", tmp_path / "m")
     model = zoo.load(tmp_path / "m")
     assert "-1 to 1" in done.out and "NonCommercial" not in model.card

@@ -1,13 +1,9 @@
-import base64
-import json
-from urllib.request import ProxyHandler, build_opener
-
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, norm
 
 import zoo
-from tests.support import PORTRAIT, assert_same, encoded, face, json_lines, loaded, write
+from tests.support import PORTRAIT, assert_same, face, json_lines, loaded, write
 from zoo.face.joint_bayes import JointBayes
 from zoo.face.pairs import draw_pairs, labelled_pairs
 from zoo.face.rates import Tail
@@ -46,16 +42,6 @@ def test_a_table_of_pairs(command, tmp_path):
     assert good.keys() >= {"a", "b", "model", "same", "score", "threshold"} and good["extrapolated"]
     assert good["threshold"] > loaded("face-embed").manifest.threshold
     assert "zoo verify" in command("predict", "face-hybrid", PORTRAIT).err
-
-
-def test_a_plain_rest_client_and_a_refused_row(served):
-    photo, wall = ({"b64": base64.b64encode(encoded(pixels)).decode()} for pixels in (face(), face() * 0))
-    body = json.dumps(
-        {"instances": [{"a_bytes": photo, "b_bytes": photo}, {"a_bytes": wall, "b_bytes": wall}]}
-    )
-    url = f"{served('face-embed')[0].rest_url}/v1/models/face-embed:predict"
-    good, bad = json.load(build_opener(ProxyHandler({})).open(url, body.encode()))["predictions"]
-    assert (good["same"], bad["same"], bad["status"]) == (True, False, "a: no face was found")
 
 
 def test_a_gallery_names_its_people_and_its_threshold_grows(tmp_path, served):

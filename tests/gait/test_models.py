@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ import zoo
 from tests import tiny
 from tests.support import assert_same, loaded
 from training import gait as script
-from zoo.gait import selection
+from zoo.gait import base, selection
 from zoo.gait.simulate import simulated_walk
 
 both = pytest.mark.parametrize("name", ["gait-embed", "gait-ols"])
@@ -54,6 +56,7 @@ def test_real_walkers_it_never_trained_on(name, data, tmp_path):
 
 def test_the_training_script(data, tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "COUNTS", (8, 60))
+    monkeypatch.setattr(base, "read_walk", cache(base.read_walk))  # each walk is read many times
     script.main(["--quick", "--data", str(data), "--out", str(tmp_path)])
     for name in ("gait-embed", "gait-ols"):
         assert zoo.load(tmp_path / name).manifest.headline.name == "rank-1"

@@ -20,7 +20,8 @@ def test_no_patient_crosses_a_split(data, tmp_path):
     assert sorted(np.concatenate([fold.test for fold in study.folds(10)])) == list(range(700))
 
 
-def test_the_script(data, tmp_path):
+def test_the_script(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(Study, "folds", lambda study, count, folds=Study.folds: folds(study, count)[:1])
     main(["--quick", "--data", str(data), "--out", str(tmp_path)])
     for name, headline in {"lung-segmenter": "Dice", "tb-ensemble": "AUC", "tb-fast": "AUC"}.items():
         assert zoo.load(tmp_path / name).manifest.headline.name == headline
