@@ -85,7 +85,7 @@ def test_the_real_mobilefacenet_behind_our_detector(command, data, tmp_path, mon
     people, backbone = some_people(data, tmp_path / "people", 24), data / "samples" / "mobilefacenet.onnx"
     done = command("finetune", "face-embed", people, "--backbone", backbone, "--out", tmp_path / "m")
     model = zoo.load(tmp_path / "m")
-    assert "-1 to 1" in done.out and "NonCommercial" not in model.card
+    assert "pixels as RGB, -1 to 1" in done.out and "NonCommercial" not in model.card
 
     lines = (data / "lfw" / "pairs.txt").read_text().splitlines()
     (tmp_path / "lfw").symlink_to(data / "lfw")
