@@ -19,7 +19,7 @@ from zoo.evaluation import Evaluation, report_failures
 from zoo.examples import Example, fingerprints, unpack_seen
 from zoo.folder import SEEN, WEIGHTS, checksums, write_folder
 from zoo.manifest import Identity, Manifest
-from zoo.paths import find_files
+from zoo.paths import files_or_path
 from zoo.progress import track
 from zoo.results import Failure, Result
 from zoo.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
@@ -208,8 +208,8 @@ class Model(ABC, Generic[R]):
         )
         sources: list[Any] = []
         for source in [inputs] if single or not isinstance(inputs, Iterable) else inputs:
-            if isinstance(source, str | os.PathLike) and os.path.isdir(source):
-                sources += list(find_files(Path(source), self.takes)) or [source]
+            if isinstance(source, str | os.PathLike):
+                sources += files_or_path(source, self.takes)
             else:
                 sources.append(source)
         return sources

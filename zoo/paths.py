@@ -3,6 +3,9 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
+
+P = TypeVar("P", bound=str | os.PathLike[str])
 
 
 def _is_clutter(name: str) -> bool:
@@ -25,3 +28,9 @@ def find_files(folder: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
                 yield path
 
     return walk(folder, frozenset())
+
+
+def files_or_path(path: P, wanted: Callable[[Path], bool]) -> list[Path | P]:
+    """The wanted files below a folder. Any other path, or a folder with none, stands for itself."""
+    files: list[Path | P] = list(find_files(Path(path), wanted)) if os.path.isdir(path) else []
+    return files or [path]

@@ -1,6 +1,6 @@
 """One way into a model: the same graph answers here and on a server."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,3 +37,9 @@ def compiled(graph: Graph, inputs: dict[str, tf.TensorSpec]) -> Runner:
         return {name: value.numpy() for name, value in outputs.items()}
 
     return run
+
+
+def require_inputs(given: Collection[str], wanted: Collection[str]) -> None:
+    """Raise unless a request names exactly a signature's inputs."""
+    if set(given) != set(wanted):
+        raise BatchError(f"The inputs must be {sorted(wanted)}; got {sorted(given)}")

@@ -49,3 +49,10 @@ def round_kernels(network: "keras.Model") -> None:
     for _, weight in _named(network):
         if weight.name == "kernel":
             weight.assign(weight.numpy().astype(np.float16).astype(weight.dtype))
+
+
+def copy_heads(source: "keras.Model", target: "keras.Model") -> None:
+    """Give `target` the weights of the layers of `source` whose names start with "head"."""
+    for layer in source.layers:
+        if layer.name.startswith("head"):
+            target.get_layer(layer.name).set_weights(layer.get_weights())

@@ -16,6 +16,7 @@ from zoo.age.networks import FACE_WEIGHTS, MEMBERS
 from zoo.figures import share
 from zoo.learning.loop import Schedule, fit, infer
 from zoo.manifest import Figure, Measurement
+from zoo.weights import copy_heads
 
 # The paper names no rate or batch size; these are Keras's defaults.
 PAPER = Schedule(150, 1e-3, batch_size=32, weight_decay=0, constant_rate=True, optimizer="Adadelta")
@@ -70,7 +71,7 @@ def make(arguments: Namespace, work: Path) -> AgeEnsemble:
     for name, columns in {**MEMBERS, "both": slice(None)}.items():
         head = heads.fit_head(table[:, columns], study.spans, study.rows)
         figures += _accuracies(head, table[:, columns], study, name)
-    heads.copy_head(head, model.network)
+    copy_heads(head, model.network)
     study.sign(model)
 
     test, poor = measure(model, study.test, ["shrunk to 32 px"])

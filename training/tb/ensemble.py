@@ -25,6 +25,7 @@ from zoo.tb.scoring import call_figures
 from zoo.tb.screening import ScreeningModel, Settings
 from zoo.tb.training import Rows, predict_logits, train_classifier
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
+from zoo.weights import copy_heads
 
 FOLDS = 10
 PAPER = Schedule(
@@ -110,7 +111,7 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
     if paper_schedule:
         network = fitted(study.shipped)
     else:
-        heads.copy_heads(fitted(study.shipped), network)
+        copy_heads(fitted(study.shipped), network)
     return trial.shipped(
         segmenter,
         network,

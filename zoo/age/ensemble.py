@@ -18,6 +18,7 @@ from zoo.vision import vggface
 from zoo.vision.checkpoints import RESNET50, VGG16
 from zoo.vision.faces import Framing
 from zoo.vision.hub_model import HubBackbones
+from zoo.weights import copy_heads
 
 if TYPE_CHECKING:
     from zoo.learning.job import Job, Lesson, Request
@@ -104,11 +105,11 @@ class AgeEnsemble(AgeModel, HubBackbones[AgeResult]):
         table = heads.features(self.network, job.prepared["inputs"], job.training, file)
         spans = np.array([example.label for example in job.examples])
         if job.request.from_scratch:
-            heads.copy_head(heads.fit_head(table, spans, job.rows), self.network)
+            copy_heads(heads.fit_head(table, spans, job.rows), self.network)
             count = len(heads.sample(job.training))
             note = f"A new head was fitted on {count:,} examples, over frozen backbones."
             return Lesson([], [note], backbone_terms(self.settings.face_trained))
-        heads.copy_head(self.network, head := heads.head_model(table.shape[1]))
+        copy_heads(self.network, head := heads.head_model(table.shape[1]))
         history = train(head, table, spans, job.rows, job.schedule(60, 3e-3), job.checkpoint)
-        heads.copy_head(head, self.network)
+        copy_heads(head, self.network)
         return Lesson(history, ["The backbones stayed frozen."])

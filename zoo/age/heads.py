@@ -45,13 +45,6 @@ def head_model(width: int) -> keras.Model:
     return keras.Model(table := keras.Input((width,)), ensemble_head(table))
 
 
-def copy_head(source: keras.Model, target: keras.Model) -> None:
-    """Give `target` the head of `source`."""
-    for layer in source.layers:
-        if layer.name.startswith("head"):
-            target.get_layer(layer.name).set_weights(layer.get_weights())
-
-
 def sample(rows: np.ndarray) -> np.ndarray:
     """The rows that a new head is fitted on."""
     return rows[:: len(rows) // _MAX_ROWS + 1]

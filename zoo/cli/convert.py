@@ -8,7 +8,7 @@ import typer
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import say, warn
 from zoo.errors import InputError
-from zoo.paths import find_files
+from zoo.paths import files_or_path
 from zoo.storage import staged
 
 
@@ -20,11 +20,7 @@ def convert(
     from zoo.progress import track
     from zoo.vision.files import decode_pixels, encode_png, is_image_file, read_file
 
-    sources = [
-        file
-        for path in map(Path, paths)
-        for file in (path.is_dir() and list(find_files(path, is_image_file))) or [path]
-    ]
+    sources = [file for path in paths for file in files_or_path(Path(path), is_image_file)]
     names, failed = OutputNames(out, paths, []), False
     for source in track(sources, "Converting"):
         try:

@@ -1,6 +1,5 @@
 """`zoo predict`."""
 
-import os
 import sys
 from collections.abc import Iterable
 from itertools import groupby
@@ -24,7 +23,7 @@ from zoo.cli.terminal import (
     warn,
 )
 from zoo.errors import InputError, ModelError, ZooError
-from zoo.paths import find_files
+from zoo.paths import files_or_path
 from zoo.results import Result
 
 if TYPE_CHECKING:
@@ -87,10 +86,7 @@ def predict(
     also = is_video_file if watcher else lambda _: False
     sources: list[Any] = [Camera(camera)] if camera and watcher else []
     for path in paths:
-        is_folder = os.path.isdir(path)
-        sources += (is_folder and list(find_files(Path(path), lambda f: loaded.takes(f) or also(f)))) or [
-            path
-        ]
+        sources += files_or_path(path, lambda file: loaded.takes(file) or also(file))
     moving = [isinstance(source, Camera) or also(source) for source in sources]
 
     if not any(moving):

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -163,33 +163,32 @@ def fit(
     return history
 
 
+Function = Callable[[np.ndarray], Any]
+
+
+def _in_batches(
+    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int, label: str
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    starts = range(0, len(rows), size)
+    for at in track(starts, label) if label else starts:
+        batch = rows[at : at + size]
+        yield batch, np.asarray(function(inputs[batch]))
+
+
 def infer(
-    function: Callable[[np.ndarray], Any],
-    inputs: np.ndarray,
-    rows: np.ndarray,
-    size: int = 32,
-    label: str = "",
+    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int = 32, label: str = ""
 ) -> np.ndarray:
     """`function` over the given rows of `inputs`, a batch at a time, under a bar if it has a label."""
-    starts = range(0, len(rows), size)
-    parts = [
-        np.asarray(function(inputs[rows[at : at + size]]))
-        for at in (track(starts, label) if label else starts)
-    ]
+    parts = [part for _, part in _in_batches(function, inputs, rows, size, label)]
     return np.concatenate(parts) if parts else np.zeros(0)
 
 
 def tabulate(
-    function: Callable[[np.ndarray], Any],
-    inputs: np.ndarray,
-    rows: np.ndarray,
-    size: int = 32,
-    label: str = "",
+    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int = 32, label: str = ""
 ) -> np.ndarray:
     """Like `infer`, but on disk, and with a row for every input: zeros outside `rows`."""
     table = None
-    for at in track(range(0, len(rows), size), label):
-        part = np.asarray(function(inputs[batch := rows[at : at + size]]))
+    for batch, part in _in_batches(function, inputs, rows, size, label):
         if table is None:
             table = scratch_zeros((len(inputs), *part.shape[1:]), part.dtype)
         table[batch] = part

@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.batching import Tensors
 from zoo.errors import BatchError
+from zoo.signature import require_inputs
 
 
 def _is_b64(value: Any) -> bool:
@@ -67,8 +68,7 @@ def parse_inputs(body: dict[str, Any], dtypes: Mapping[str, np.dtype]) -> Tensor
             if len(dtypes) > 1:
                 raise BatchError(f"Each of the inputs {sorted(dtypes)} needs its name")
             value = {next(iter(dtypes)): value}
-        if value.keys() != dtypes.keys():
-            raise BatchError(f"The inputs must be {sorted(dtypes)}; got {sorted(value)}")
+        require_inputs(value, dtypes)
         return value
 
     if "inputs" in body:

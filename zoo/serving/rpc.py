@@ -20,7 +20,7 @@ from zoo.errors import BatchError
 from zoo.serving.catalogue import Catalogue
 from zoo.serving.failures import report
 from zoo.serving.queue import Queue
-from zoo.signature import DEFAULT_SIGNATURE
+from zoo.signature import DEFAULT_SIGNATURE, require_inputs
 
 
 @contextmanager
@@ -51,10 +51,10 @@ class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
             raise BatchError("The client gave up while its request was in the queue")
         spec, servable = self._catalogue.find(request.model_spec)
         spec.signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
-        if unknown := set(request.output_filter) - set(servable.signature(spec.signature_name).outputs):
+        signature = servable.signature(spec.signature_name)
+        if unknown := set(request.output_filter) - set(signature.outputs):
             raise BatchError(f"output tensor alias not found in signature: {min(unknown)}")
-        if (names := set(request.inputs)) != (wanted := set(servable.signature(spec.signature_name).inputs)):
-            raise BatchError(f"The inputs must be {sorted(wanted)}; got {sorted(names)}")
+        require_inputs(request.inputs, signature.inputs)  # before any tensor is filled out
         feeds = {name: _array(name, tensor, self._queue.max_bytes) for name, tensor in request.inputs.items()}
         outputs = servable.run(feeds, spec.signature_name)
         tensors = {name: _typed_proto(outputs[name]) for name in request.output_filter or outputs}

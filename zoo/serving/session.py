@@ -9,7 +9,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.batching import Tensors
 from zoo.errors import BatchError, ServingError
-from zoo.signature import DEFAULT_SIGNATURE
+from zoo.signature import DEFAULT_SIGNATURE, require_inputs
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_ROWS = 4096
@@ -39,8 +39,7 @@ class Servable:
     def run(self, feeds: Tensors, signature_name: str = "") -> Tensors:
         """Run one request. Raises BatchError where the request is at fault."""
         signature = self.signature(signature_name)
-        if feeds.keys() != set(signature.inputs):
-            raise BatchError(f"The inputs must be {sorted(signature.inputs)}; got {sorted(feeds)}")
+        require_inputs(feeds, signature.inputs)
         for name, info in signature.inputs.items():
             dtype, shape = tf.as_dtype(info.dtype), tf.TensorShape(info.tensor_shape)
             if feeds[name].dtype != np.dtype(dtype.as_numpy_dtype) or not shape.is_compatible_with(

@@ -10,6 +10,7 @@ from zoo.tb.networks import MEMBERS, ensemble_network
 from zoo.tb.screening import ScreeningModel
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
 from zoo.vision.hub_model import HubBackbones
+from zoo.weights import copy_heads
 
 if TYPE_CHECKING:
     from zoo.learning.job import Job
@@ -54,5 +55,5 @@ class TbEnsemble(ScreeningModel, HubBackbones[Any]):
             history = train_classifier(
                 top, table, truth, job.rows, schedule, job.checkpoint, augmentation=None
             )
-        heads.copy_heads(top, self.network)
+        copy_heads(top, self.network)
         return history, predict_logits(top, table, job.validation)

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from zoo.learning.loop import tabulate
 from zoo.tb.networks import MEMBERS, outputs_of
+from zoo.weights import copy_heads
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C
 
@@ -33,12 +34,6 @@ def heads_model(network: keras.Model) -> keras.Model:
     heads = keras.Model(table, layers.concatenate(logits))
     copy_heads(network, heads)
     return heads
-
-
-def copy_heads(source: keras.Model, target: keras.Model) -> None:
-    """Give `target` the heads of `source`."""
-    for member in MEMBERS:
-        target.get_layer(f"head-{member}").set_weights(source.get_layer(f"head-{member}").get_weights())
 
 
 def logistic_head(table: np.ndarray, truth: np.ndarray, rows: tuple[np.ndarray, np.ndarray]) -> Head:
