@@ -12,8 +12,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.timing import Row
-from zoo.card import table
+from benchmarks.timing import Comparison
+from zoo.store.card import table
 
 PARTS = ("command", "serving", "load", "video", "haar", "faces", "tb", "gait", "expression")
 
@@ -25,7 +25,7 @@ if __name__ == "__main__":
     options.add_argument("--only", choices=PARTS, action="append")
     options.add_argument("--dlib-python")
     arguments = options.parse_args()
-    rows: list[Row] = []
+    rows: list[Comparison] = []
     for part in arguments.only or PARTS:
         for row in import_module(f"benchmarks.{part}").run(arguments):
             print(*row, sep="; ", file=sys.stderr)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import zoo
-from benchmarks.timing import Row, beside, growth, medians, megabytes, zoo_command
+from benchmarks.timing import Comparison, beside, growth, medians, megabytes, zoo_command
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """A cold run is a new process."""
     lfw = arguments.data / "lfw"
     photos = sorted(lfw.glob("*/*.jpg"))

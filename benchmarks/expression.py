@@ -8,9 +8,9 @@ from pathlib import Path
 from sklearn.decomposition import KernelPCA
 
 import zoo
-from benchmarks.timing import Row, beside, medians
+from benchmarks.timing import Comparison, beside, medians
 from training.expression.faces import FaceKit
-from zoo.expression.fitting import COMPONENTS, Recipe, Reduction
+from zoo.tasks.expression.fitting.kernel_model import COMPONENTS, Hyperparameters, Reduction
 
 
 def _peak_gigabytes() -> float:
@@ -23,7 +23,7 @@ def _peak_gigabytes() -> float:
 
 def _fit(folder: Path) -> tuple[float, float, float, float]:
     data = FaceKit.read(folder).people(50, 0, complete=True)[0]
-    (ours,) = medians(lambda: Reduction.of(data).blind(Recipe(0.5, 4, 1e-4)), repeats=2)
+    (ours,) = medians(lambda: Reduction.of(data).blind(Hyperparameters(0.5, 4, 1e-4)), repeats=2)
     (searching,) = medians(lambda: Reduction.of(data).fit(), repeats=1)
     peak, flat = _peak_gigabytes(), data.shapes.reshape(len(data.shapes), -1)
     (theirs,) = medians(
@@ -32,7 +32,7 @@ def _fit(folder: Path) -> tuple[float, float, float, float]:
     return ours, searching, theirs, peak
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Our fit includes the alignment. It runs in a process of its own, whose peak memory is given."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         ours, searching, theirs, peak = pool.apply(_fit, [arguments.data / "shapes/ict-facekit/FaceXModel"])

@@ -12,7 +12,7 @@ from PIL import Image
 
 import zoo
 from benchmarks.haar import is_inside
-from benchmarks.timing import Row, beside, each, medians
+from benchmarks.timing import Comparison, beside, each, medians
 from zoo.gallery.store import Gallery
 from zoo.vision.detect import detect_faces
 
@@ -26,7 +26,7 @@ print(1000 * statistics.median([sum(map(once, sys.argv[1:])) for _ in range(4)][
 """
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Photos are read from the file for dlib's rows and from pixels for the detector's."""
     from mtcnn import MTCNN
 

@@ -12,14 +12,14 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 
 import zoo
-from benchmarks.timing import Row, beside, medians
-from zoo.gait.base import GaitModel
-from zoo.gait.cycles import PHASES
-from zoo.gait.files import read_walk
+from benchmarks.timing import Comparison, beside, medians
 from zoo.ops.ols import error_reduction
+from zoo.tasks.gait.data import read_walk
+from zoo.tasks.gait.model import GaitModel
+from zoo.tasks.gait.pipeline import PHASES
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Thirty people are enrolled. The peer scores each step on the rows that it fits, as OLS does."""
     people = sorted((arguments.data / "kgbd").iterdir())[:30]
     files = [(number, file) for number, person in enumerate(people) for file in sorted(person.iterdir())]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from benchmarks.timing import Row, beside, each, medians
+from benchmarks.timing import Comparison, beside, each, medians
 from zoo.vision.detect import detect_faces
 from zoo.vision.haar import haar_boxes
 from zoo.vision.tracking import FRAME
@@ -27,7 +27,7 @@ def is_inside(point: ArrayLike, boxes: np.ndarray) -> bool:
     return bool(np.any(np.all((boxes[:, :2] < np.array(point)) & (np.array(point) < boxes[:, 2:]), axis=1)))
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Both work from pixels. The scenery is scikit-learn's two sample photos, turned and mirrored."""
     graph = tf.function(detect_faces, [FRAME], autograph=False)
     detectors: list[Callable[[np.ndarray], np.ndarray]] = [

@@ -13,11 +13,11 @@ import numpy as np
 
 import zoo
 from benchmarks.serving import inputs, serving
-from benchmarks.timing import Row, growth, megabytes
-from zoo.batching import Tensors, collate
+from benchmarks.timing import Comparison, growth, megabytes
 from zoo.errors import BatchError
-from zoo.gait.simulate import simulated_walk
+from zoo.inference.batching import Tensors, collate
 from zoo.serving.client import connect
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 REQUESTS, CLIENTS, WARM_UP = 10_000, 16, 2000
 SWAPS = {3000: "age-fast", 5000: "tb-fast", 7000: "face-embed"}
@@ -44,7 +44,7 @@ def _same(got: Tensors, wanted: Tensors) -> bool:
     )
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Four models, over REST and gRPC. Each answer is compared with the local one for its own input."""
     sources: dict[str, list[Any]] = {
         name: each for name, each in inputs(arguments.data, 50).items() if name in SWAPS.values()

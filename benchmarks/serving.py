@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import zoo
-from benchmarks.timing import Row, medians, zoo_command
-from zoo.batching import Runner, Tensors, collate
+from benchmarks.timing import Comparison, medians, zoo_command
+from zoo.inference.batching import Runner, Tensors, collate
 from zoo.serving.client import connect
 
 CLIENTS = 4
@@ -50,7 +50,7 @@ def _send(runner: Runner, requests: list[Tensors]) -> None:
         list(pool.map(runner, requests))
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """Either way, four threads send one input at a time. The clients share the server's cores."""
     for name, sources in inputs(arguments.data, 100).items():
         model = zoo.load(name)

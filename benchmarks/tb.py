@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 import zoo
-from benchmarks.timing import Row, beside, medians
+from benchmarks.timing import Comparison, beside, medians
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """The large film is a real one, enlarged and given a detector's grain, as 12 bits in a 16-bit PNG."""
     file = min((arguments.data / "tb").glob("*/images/*"))
     fast, ensemble, film = zoo.load("tb-fast"), zoo.load("tb-ensemble"), file.read_bytes()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import psutil
 
-Row = tuple[str, str, str, str]  # what, ours, the peer, how they compare
+Comparison = tuple[str, str, str, str]  # what, ours, the peer, how they compare
 
 
 def medians(*jobs: Callable[[], object], repeats: int = 15) -> list[float]:
@@ -25,7 +25,7 @@ def each(function: Callable, inputs: list) -> list:
     return list(map(function, inputs))
 
 
-def beside(what: str, ours: float, peer: str, theirs: float) -> Row:
+def beside(what: str, ours: float, peer: str, theirs: float) -> Comparison:
     """A row for two times in milliseconds."""
     ratio = f"{theirs / ours:.1f} times as fast" if ours < theirs else f"{ours / theirs:.2f} times as long"
     return what, f"{ours:,.1f} ms", f"{peer}: {theirs:,.1f} ms", ratio
@@ -42,6 +42,6 @@ def megabytes(pid: int) -> float:
     return sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
 
 
-def growth(what: str, end: float, when: str, start: float) -> Row:
+def growth(what: str, end: float, when: str, start: float) -> Comparison:
     """A row for the memory at two moments."""
     return what, f"{end:,.0f} MB", f"{when}: {start:,.0f} MB", f"{end / start - 1:+.1%}"

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.timing import Row, growth, megabytes, zoo_command
+from benchmarks.timing import Comparison, growth, megabytes, zoo_command
 
 RATE, MINUTES = 25, 10
 
@@ -47,7 +47,7 @@ def _watch(clip: Path, *options: object) -> tuple[float, list[float]]:
     return frames / (times[1] - times[0]), memory
 
 
-def run(arguments: Namespace) -> Iterator[Row]:
+def run(arguments: Namespace) -> Iterator[Comparison]:
     """The peer is the video's own clock."""
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.mp4")

@@ -12,7 +12,7 @@ from pathlib import Path
 import zoo
 from zoo.cli.terminal import start_tensorflow
 from zoo.registry import offline_models
-from zoo.storage import staged
+from zoo.store.staging import staged
 
 
 def write_batched_config(repo: Path, names: Sequence[str]) -> None:

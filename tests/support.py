@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import zoo
-from zoo.tb.base import AVERAGE_FILM
+from zoo.tasks.tb.base import AVERAGE_FILM
 from zoo.vision.model import portrait
 
 PORTRAIT = portrait()[1]

@@ -15,12 +15,14 @@ from tests import tiny
 from tests.support import answer, assert_same, loaded, near, write
 from training.ship import cards
 from zoo import registry
-from zoo.batching import collate
-from zoo.results import Failure
+from zoo.inference.batching import collate
+from zoo.inference.results import Failure
 from zoo.serving.scan import faults, repeated_bytes
 
 every_model = pytest.mark.parametrize("name", registry.MODELS)
-KNOWN = json.loads(Path(__file__).with_name("known_answers.json").read_text())
+KNOWN = {
+    file.stem: json.loads(file.read_text()) for file in Path(__file__).with_name("known_answers").iterdir()
+}
 
 SESSION = """
 import pickle, sys, tensorflow as tf

@@ -17,9 +17,9 @@ from tests.face import onnx_models
 from tests.support import PORTRAIT, face, film, write
 from zoo import registry
 from zoo.cli import app
-from zoo.folder import read_manifest
-from zoo.gait.simulate import simulated_walk
 from zoo.serving.server import Server
+from zoo.store.folder import read_manifest
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -81,7 +81,9 @@ def make_files(folder, text):
 @pytest.mark.parametrize("page", [page for page in BLOCKS if {"sh", "python"} & dict(BLOCKS[page]).keys()])
 def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, -1 to 1", "RGB, 0 to 255"])  # to save time
+    monkeypatch.setattr(
+        "zoo.tasks.face.published.backbone.PIXELS", ["RGB, -1 to 1", "RGB, 0 to 255"]
+    )  # to save time
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     blocks = [(language, block) for language, block in BLOCKS[page] if language != "bash"]
     make_files(tmp_path, "".join(block for _, block in blocks))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import face, film, loaded, write
-from zoo.gait.simulate import simulated_walk
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 
 def ages(folder):

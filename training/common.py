@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from zoo.metrics.plots import draw_history
 from zoo.model import Model
-from zoo.plots import draw_history
-from zoo.storage import cache_folder
+from zoo.store.staging import cache_folder
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

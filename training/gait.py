@@ -15,20 +15,20 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from training.common import parser, publish, start
-from zoo.examples import Example, fingerprints, pack_seen, read_examples
-from zoo.figures import bootstrap, share
-from zoo.folder import SEEN
-from zoo.gait import selection
-from zoo.gait.base import GaitModel
-from zoo.gait.embed import GaitEmbed
-from zoo.gait.finetune import set_usual_threshold, trial_among
-from zoo.gait.ols import GaitOls
-from zoo.gait.skeleton import POINTS
+from zoo.data.examples import Example, fingerprints, pack_seen, read_examples
 from zoo.gallery.enrol import enroll
 from zoo.gallery.people import person_numbers, turns
-from zoo.gallery.trial import probe, rejected_at_90
+from zoo.gallery.probes import probe, rejected_at_90
 from zoo.learning.job import Request
-from zoo.manifest import Figure, Manifest, Measurement, Terms
+from zoo.metrics.intervals import bootstrap, share
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Figure, Manifest, Measurement, Terms
+from zoo.tasks.gait.embed import GaitEmbed
+from zoo.tasks.gait.fitting import selection
+from zoo.tasks.gait.model import GaitModel
+from zoo.tasks.gait.ols import GaitOls
+from zoo.tasks.gait.skeletons.joints import POINTS
+from zoo.tasks.gait.train import set_usual_threshold, trial_among
 
 TEST_PEOPLE, OUTER_FOLDS, ENROLLED_WALKS = 30, 5, 3
 KERNELS = ("linear", "poly", "rbf")

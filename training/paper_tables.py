@@ -1,8 +1,8 @@
 """The papers' published figures beside ours, which come from the shipped manifests."""
 
 from zoo import registry
-from zoo.card import table
-from zoo.folder import read_manifest
+from zoo.store.card import table
+from zoo.store.folder import read_manifest
 
 _AGE = {"vgg16": (90.9, 86.0), "resnet50": (93.9, 87.5), "both": (96.9, 88.0)}  # training, test
 _TB = {  # sensitivity, specificity, accuracy

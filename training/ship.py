@@ -9,8 +9,8 @@ from pathlib import Path
 
 from training import paper_tables
 from zoo import registry
-from zoo.card import render_card
-from zoo.folder import CARD, SEEN, WEIGHTS, read_folder, read_manifest, write_folder
+from zoo.store.card import render_card
+from zoo.store.folder import CARD, SEEN, WEIGHTS, read_folder, read_manifest, write_folder
 
 MODEL_CARDS = Path(__file__).parents[1] / "model_cards"
 

@@ -31,7 +31,7 @@ def list_models() -> list[str]:
 
 def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
     """A pretrained model by name, or the one in a folder or at hf://owner/repo. `options` are its own."""
-    from zoo.folder import read_folder
+    from zoo.store.folder import read_folder
 
     manifest, files = read_folder(registry.locate(model))
     loaded = registry.model_class(manifest.architecture)(manifest, files)
@@ -49,6 +49,6 @@ def build(name: str) -> "keras.Model":
 
 def join_workers() -> bool:
     """Meet the other workers of TF_CONFIG, if any. Returns whether this is the chief, which should save."""
-    from zoo.learning.team import team
+    from zoo.learning.distribute import current_strategy
 
-    return team().is_chief
+    return current_strategy().is_chief

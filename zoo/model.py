@@ -11,18 +11,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo import weights
-from zoo.batching import Feed, Row, Runner, run_rows
-from zoo.card import render_card
+from zoo.data.examples import Example, fingerprints, unpack_seen
+from zoo.data.paths import files_or_path
 from zoo.errors import DataError, InputError, ModelError
-from zoo.evaluation import Evaluation, report_failures
-from zoo.examples import Example, fingerprints, unpack_seen
-from zoo.folder import SEEN, WEIGHTS, checksums, write_folder
-from zoo.manifest import Identity, Manifest
-from zoo.paths import files_or_path
+from zoo.inference.batching import Feed, Row, Runner, run_rows
+from zoo.inference.results import Failure, Result
+from zoo.inference.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
+from zoo.metrics.evaluation import Evaluation, report_failures
 from zoo.progress import track
-from zoo.results import Failure, Result
-from zoo.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
+from zoo.store import weights
+from zoo.store.card import render_card
+from zoo.store.folder import SEEN, WEIGHTS, checksums, write_folder
+from zoo.store.manifest import Identity, Manifest
 
 R = TypeVar("R", bound=Result)
 StrPath = str | os.PathLike[str]

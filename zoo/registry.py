@@ -23,16 +23,16 @@ class Entry(NamedTuple):
 
 
 MODELS = {
-    "age-fast": Entry("zoo.age.fast:AgeFast"),
-    "age-ensemble": Entry("zoo.age.ensemble:AgeEnsemble", offline=False),
-    "tb-fast": Entry("zoo.tb.fast:TbFast"),
-    "tb-ensemble": Entry("zoo.tb.ensemble:TbEnsemble", offline=False),
-    "lung-segmenter": Entry("zoo.tb.segmenter:LungSegmenter", "image-segmentation"),
-    "face-embed": Entry("zoo.face.embed:FaceEmbed", "image-feature-extraction"),
-    "face-hybrid": Entry("zoo.face.hybrid:FaceHybrid"),
-    "gait-embed": Entry("zoo.gait.embed:GaitEmbed", "other"),
-    "gait-ols": Entry("zoo.gait.ols:GaitOls", "other"),
-    "expression-kasm": Entry("zoo.expression.model:ExpressionKasm", "other"),
+    "age-fast": Entry("zoo.tasks.age.fast:AgeFast"),
+    "age-ensemble": Entry("zoo.tasks.age.ensemble:AgeEnsemble", offline=False),
+    "tb-fast": Entry("zoo.tasks.tb.fast:TbFast"),
+    "tb-ensemble": Entry("zoo.tasks.tb.ensemble:TbEnsemble", offline=False),
+    "lung-segmenter": Entry("zoo.tasks.tb.segmenter:LungSegmenter", "image-segmentation"),
+    "face-embed": Entry("zoo.tasks.face.model:FaceEmbed", "image-feature-extraction"),
+    "face-hybrid": Entry("zoo.tasks.face.hybrid:FaceHybrid"),
+    "gait-embed": Entry("zoo.tasks.gait.embed:GaitEmbed", "other"),
+    "gait-ols": Entry("zoo.tasks.gait.ols:GaitOls", "other"),
+    "expression-kasm": Entry("zoo.tasks.expression.model:ExpressionKasm", "other"),
 }
 
 
@@ -52,7 +52,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     if isinstance(model, str) and model in MODELS:
         return PRETRAINED / model
     if isinstance(model, str) and model.startswith("hf://"):
-        from zoo.hub import published_folder
+        from zoo.store.hub import published_folder
 
         return published_folder(model)
     if os.fspath(model) and os.path.isdir(model):

@@ -6,8 +6,8 @@ from PIL import Image
 import zoo
 from tests.support import PORTRAIT, face, loaded, write
 from training.age import __main__ as script
-from zoo.age.groups import SPANS, group_index
-from zoo.age.pipeline import summarise
+from zoo.tasks.age.labels.groups import SPANS, group_index
+from zoo.tasks.age.pipeline import summarise
 
 
 def labels(data):

@@ -9,9 +9,9 @@ import zoo
 from tests import tiny
 from tests.support import face, loaded, write
 from training.age.__main__ import main as script
-from zoo.age import heads
-from zoo.age.groups import MEMBERSHIP, group_index
-from zoo.age.networks import YearsInGroups
+from zoo.tasks.age.architecture import YearsInGroups
+from zoo.tasks.age.fitting import heads
+from zoo.tasks.age.labels.groups import MEMBERSHIP, group_index
 from zoo.vision.backbones import resnet50, vgg16_fc7
 from zoo.vision.vggface import VGG_FACE, VGGFACE2
 

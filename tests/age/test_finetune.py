@@ -8,10 +8,10 @@ import pytest
 import zoo
 from tests import tiny
 from tests.support import face, loaded, need_hub, write
-from zoo.age import training
-from zoo.age.results import AgeResult, Face
-from zoo.examples import Example
+from zoo.data.examples import Example
 from zoo.learning.comparison import compare
+from zoo.tasks.age.fitting import network as training
+from zoo.tasks.age.results import AgeResult, Face
 from zoo.vision.checkpoints import RESNET18
 
 

@@ -16,8 +16,8 @@ from PIL import Image
 
 import zoo
 from tests.support import PORTRAIT, encoded, face, json_lines, loaded, write
-from zoo.age.pooling import Person, face_quality
-from zoo.age.sightings import Alert, Counts, FrameResult
+from zoo.tasks.age.video.pooling import Person, face_quality
+from zoo.tasks.age.video.results import Alert, Counts, FrameResult
 from zoo.vision.video import Camera, Video, is_video_file
 
 

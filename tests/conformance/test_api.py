@@ -21,8 +21,8 @@ from tensorflow_serving.apis import (
 
 from tests.serving.calls import channel, rest, rpc
 from tests.support import PORTRAIT, assert_same, encoded, face, loaded
-from zoo.gait.simulate import simulated_walk
 from zoo.serving.labels import promote
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 JPEG = PORTRAIT.read_bytes()
 PHOTO = {"b64": base64.b64encode(JPEG).decode()}

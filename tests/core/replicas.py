@@ -44,15 +44,15 @@ if __name__ == "__main__":
     import contextlib
     import os
 
-    from zoo.learning.team import Team
+    from zoo.learning.distribute import Strategy
 
     speed._has_fast_bfloat16 = lambda: False  # its rounding would hide a small error
     if "TF_CONFIG" not in os.environ:  # two devices of one machine stand in for GPUs
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
         )
-        loop.team = lambda: Team(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
-    assert loop.team().size == 2
+        loop.current_strategy = lambda: Strategy(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+    assert loop.current_strategy().size == 2
     with contextlib.suppress(KeyboardInterrupt):
         train(Path(sys.argv[1]), die_at=0.5)
     print(json.dumps(train(Path(sys.argv[1]))))

@@ -16,10 +16,10 @@ import zoo
 from tests import tiny
 from tests.core import killed
 from tests.support import PORTRAIT, loaded, write
-from zoo.folder import read_folder
 from zoo.serving import repository
 from zoo.serving.catalogue import Catalogue
 from zoo.serving.session import open_version
+from zoo.store.folder import read_folder
 from zoo.vision.checkpoints import RESNET18
 
 _watchers = []

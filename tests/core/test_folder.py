@@ -9,10 +9,10 @@ from huggingface_hub import ModelCard
 import zoo
 from tests.support import PORTRAIT, assert_same, loaded, write
 from zoo import registry
-from zoo.card import render_card
-from zoo.face.recipe import Recipe
-from zoo.folder import checksums
-from zoo.manifest import Manifest, Terms
+from zoo.store.card import render_card
+from zoo.store.folder import checksums
+from zoo.store.manifest import Manifest, Terms
+from zoo.tasks.face.published.layer_graph import LayerGraph
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_a_strangers_folder_runs_no_code_and_writes_nowhere_else(folder, tmp_pat
     with pytest.raises(zoo.ServingError, match="A served name"):
         zoo.load(folder).export(tmp_path / "repo" / "deep")
     with pytest.raises(zoo.ModelError, match="damaged"):
-        Recipe.read(b'{"side": 8, "output": 1, "steps": [{"kind": "Lambda", "inputs": [0]}]}')
+        LayerGraph.read(b'{"side": 8, "output": 1, "steps": [{"kind": "Lambda", "inputs": [0]}]}')
     assert [path.name for path in tmp_path.iterdir()] == ["copy"]
 
 
@@ -123,7 +123,7 @@ def test_a_published_folder(folder, tmp_path, monkeypatch):
         link.symlink_to(f"../../blobs/{name}")
         return str(link)
 
-    monkeypatch.setattr("zoo.hub.hf_hub_download", download)
+    monkeypatch.setattr("zoo.store.hub.hf_hub_download", download)
     assert zoo.load("hf://ann/ages@v2").manifest.identity == loaded("age-fast").manifest.identity
     assert asked == [
         ("ann/ages", "manifest.json", "v2"),

@@ -8,11 +8,11 @@ import pytest
 import zoo
 from tests import tiny
 from tests.support import assert_same, json_lines, loaded, write
-from zoo.gait.simulate import simulated_walk
 from zoo.gallery.metric import Cosine, Distance
 from zoo.gallery.people import people_files
+from zoo.gallery.probes import leave_one_out
 from zoo.gallery.store import Gallery
-from zoo.gallery.trial import leave_one_out
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 
 @pytest.fixture

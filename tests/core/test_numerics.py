@@ -4,8 +4,8 @@ import tensorflow as tf
 from scipy.stats import binomtest
 
 from tests.support import face
-from zoo.figures import bootstrap, share
-from zoo.learning.split import deal, join_groups, near_duplicates
+from zoo.data.splits import join_groups, near_duplicates, stratified_split
+from zoo.metrics.intervals import bootstrap, share
 from zoo.ops.batches import in_chunks, pad_rows
 
 seeds = pytest.mark.parametrize("seed", range(5))
@@ -33,7 +33,7 @@ def test_a_deal_keeps_groups_whole_and_strata_in_proportion(seed):
     rng = np.random.default_rng(seed)
     groups = rng.integers(0, 200, 600)
     strata = groups % 3 == 0
-    parts = deal(groups, strata, (0.6, 0.2, 0.2), seed)
+    parts = stratified_split(groups, strata, (0.6, 0.2, 0.2), seed)
     assert all(len(set(parts[groups == group])) <= 1 for group in range(200))
     for stratum in (0, 1):
         shares = np.bincount(parts[strata == stratum]) / (strata == stratum).sum()

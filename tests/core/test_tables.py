@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import write
 from zoo import DataError
-from zoo.tables import read_table
+from zoo.data.tables import read_table
 
 COLUMNS = {"path": ("path", "filename"), "age": ("age",)}
 WANTED = [{"path": "José.jpg", "age": "31"}, {"path": "b c.jpg", "age": "7"}]

@@ -6,8 +6,8 @@ import zoo
 from tests import tiny
 from tests.support import assert_same, json_lines, loaded, write
 from training.expression.__main__ import main
-from zoo.expression.data import labelled_shapes
-from zoo.expression.files import read_shape
+from zoo.tasks.expression.data import labelled_shapes
+from zoo.tasks.expression.shapes.files import read_shape
 
 POINTS = np.array([[0.5, 1, 2], [3, 4.25, 5], [0.5, 1, 2], [-6, 7, 8]])  # a mesh library would merge two
 ROWS = [" ".join(map(str, point)) for point in POINTS]

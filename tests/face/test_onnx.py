@@ -6,8 +6,8 @@ import zoo
 from tests import tiny
 from tests.face import onnx_models
 from tests.support import face, loaded, write
-from zoo.face.onnx_import import convert
 from zoo.serving.scan import repeated_bytes
+from zoo.tasks.face.published.onnx_import import convert
 
 
 def agree(content, side, pixels="BGR, -1 to 1"):
@@ -65,7 +65,7 @@ def test_a_backbone_never_gets_the_parents_threshold(tmp_path):
 
 
 def test_a_converted_network_trains(tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, -1 to 1", "BGR, ImageNet"])
+    monkeypatch.setattr("zoo.tasks.face.published.backbone.PIXELS", ["RGB, -1 to 1", "BGR, ImageNet"])
     for seed in range(1, 11):
         write(tmp_path / "data" / f"p{seed % 5}" / f"{seed}.png", face(seed))
     backbone = write(tmp_path / "n.onnx", onnx_models.mobilefacenet())
@@ -81,7 +81,9 @@ def test_a_converted_network_trains(tmp_path, monkeypatch):
 
 
 def test_the_real_mobilefacenet_behind_our_detector(command, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo.face.published.PIXELS", ["RGB, 0 to 255", "RGB, -1 to 1", "RGB, 0 to 1"])
+    monkeypatch.setattr(
+        "zoo.tasks.face.published.backbone.PIXELS", ["RGB, 0 to 255", "RGB, -1 to 1", "RGB, 0 to 1"]
+    )
     people, backbone = some_people(data, tmp_path / "people", 24), data / "samples" / "mobilefacenet.onnx"
     done = command("finetune", "face-embed", people, "--backbone", backbone, "--out", tmp_path / "m")
     model = zoo.load(tmp_path / "m")

@@ -8,8 +8,8 @@ import zoo
 from tests.support import face, loaded, need_hub
 from training.face.__main__ import main
 from training.face.lfw import Lfw
-from zoo.face.networks import Pairing, hybrid_network
-from zoo.face.tops import Top, fit_top, top_scores
+from zoo.tasks.face.architecture import Pairing, hybrid_network
+from zoo.tasks.face.verification.tops import Top, fit_top, top_scores
 from zoo.vision.checkpoints import RESNET18
 
 

@@ -4,10 +4,10 @@ from scipy.stats import multivariate_normal, norm
 
 import zoo
 from tests.support import PORTRAIT, assert_same, face, json_lines, loaded, write
-from zoo.face.joint_bayes import JointBayes
-from zoo.face.pairs import draw_pairs, labelled_pairs
-from zoo.face.rates import Tail
-from zoo.face.scoring import right_over_folds
+from zoo.tasks.face.data import draw_pairs, labelled_pairs
+from zoo.tasks.face.evaluate import right_over_folds
+from zoo.tasks.face.verification.joint_bayes import JointBayes
+from zoo.tasks.face.verification.rates import Tail
 
 both = pytest.mark.parametrize("name", ["face-embed", "face-hybrid"])
 

@@ -7,8 +7,9 @@ import zoo
 from tests import tiny
 from tests.support import assert_same, loaded
 from training import gait as script
-from zoo.gait import base, selection
-from zoo.gait.simulate import simulated_walk
+from zoo.tasks.gait import model as base
+from zoo.tasks.gait.fitting import selection
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 both = pytest.mark.parametrize("name", ["gait-embed", "gait-ols"])
 

@@ -6,9 +6,9 @@ from scipy.spatial.transform import Rotation
 
 import zoo
 from tests.support import loaded, write
-from zoo.gait.files import read_walk
-from zoo.gait.simulate import simulated_walk
-from zoo.gait.skeleton import JOINTS
+from zoo.tasks.gait.data import read_walk
+from zoo.tasks.gait.skeletons.joints import JOINTS
+from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 WALK = simulated_walk(3).round(4)
 SDK = [f"{joint.split()[-1].title()}{joint.split()[0].title() * (' ' in joint)}" for joint in JOINTS]

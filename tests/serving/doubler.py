@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.manifest import Manifest
 from zoo.model import Model
+from zoo.store.manifest import Manifest
 
 
 class Doubler(Model):

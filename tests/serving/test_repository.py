@@ -7,7 +7,8 @@ import tensorflow as tf
 import zoo
 from tests.serving.doubler import Doubler
 from tests.support import write
-from zoo.serving import default_repository, repository
+from zoo.cli import default_repository
+from zoo.serving import repository
 from zoo.serving.scan import repeated_bytes
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 import zoo
 from tests import tiny
 from tests.support import film, loaded, write
-from zoo.figures import auc
-from zoo.tb.calibration import Calibration, vote
+from zoo.metrics.intervals import auc
+from zoo.tasks.tb.screening.calibration import Calibration, vote
 
 
 def test_platt_scaling_recovers_a_known_curve():

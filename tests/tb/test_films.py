@@ -8,7 +8,7 @@ from PIL import Image
 import zoo
 from tests.support import PORTRAIT, encoded, film, json_lines, loaded, write
 from tests.tb.dicoms import dicom
-from zoo.results import Failure
+from zoo.inference.results import Failure
 
 
 def twelve_bits(pixels):

@@ -7,7 +7,7 @@ from tests.support import film, need_hub
 from training.tb.__main__ import main
 from training.tb.ensemble import PAPER, fit_whole
 from training.tb.study import Study
-from zoo.tb.networks import ENSEMBLE_SIDE
+from zoo.tasks.tb.architecture import ENSEMBLE_SIDE
 from zoo.vision.checkpoints import VGG16
 
 

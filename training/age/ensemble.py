@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from training.age.study import DRAFT, TEST, Study, measure
-from zoo.age import heads
-from zoo.age.ensemble import AgeEnsemble, backbone_terms
-from zoo.age.groups import GROUPS, MEMBERSHIP, group_index
-from zoo.age.networks import FACE_WEIGHTS, MEMBERS
-from zoo.figures import share
 from zoo.learning.loop import Schedule, fit, infer
-from zoo.manifest import Figure, Measurement
-from zoo.weights import copy_heads
+from zoo.metrics.intervals import share
+from zoo.store.manifest import Figure, Measurement
+from zoo.store.weights import copy_heads
+from zoo.tasks.age.architecture import FACE_WEIGHTS, MEMBERS
+from zoo.tasks.age.ensemble import AgeEnsemble, backbone_terms
+from zoo.tasks.age.fitting import heads
+from zoo.tasks.age.labels.groups import GROUPS, MEMBERSHIP, group_index
 
 # The paper names no rate or batch size; these are Keras's defaults.
 PAPER = Schedule(150, 1e-3, batch_size=32, weight_decay=0, constant_rate=True, optimizer="Adadelta")

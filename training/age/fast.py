@@ -8,17 +8,17 @@ import numpy as np
 from PIL import Image
 
 from training.age.study import DRAFT, Study, measure
-from zoo.age.fast import AgeFast
-from zoo.age.pipeline import SIDE
-from zoo.age.results import AgeResult, Face
-from zoo.age.scoring import answered
-from zoo.age.training import train
-from zoo.evaluation import answers
-from zoo.figures import bootstrap, share
 from zoo.learning.loop import Schedule, best_epoch
-from zoo.manifest import Measurement
+from zoo.metrics.evaluation import answers
+from zoo.metrics.intervals import bootstrap, share
+from zoo.store.manifest import Measurement
+from zoo.store.weights import round_kernels
+from zoo.tasks.age.evaluate import answered
+from zoo.tasks.age.fast import AgeFast
+from zoo.tasks.age.fitting.network import train
+from zoo.tasks.age.pipeline import SIDE
+from zoo.tasks.age.results import AgeResult, Face
 from zoo.vision.checkpoints import RESNET18
-from zoo.weights import round_kernels
 
 SCHEDULE = Schedule(epochs=20, learning_rate=1e-3, batch_size=64, weight_decay=0.1)
 SIDES = (64, 64, 80, SIDE, SIDE)  # each for a fifth of the epochs

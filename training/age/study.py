@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from zoo.age.base import AgeModel
-from zoo.age.groups import GROUPS
-from zoo.evaluation import answers
-from zoo.examples import Example, fingerprints, pack_seen
-from zoo.figures import bootstrap
-from zoo.folder import SEEN
+from zoo.data.examples import Example, fingerprints, pack_seen
+from zoo.data.splits import join_groups, near_duplicates, stable_fraction
 from zoo.learning.prepare import prepare
-from zoo.learning.split import join_groups, near_duplicates, stable_fraction
-from zoo.manifest import Manifest, Measurement, Terms
+from zoo.metrics.evaluation import answers
+from zoo.metrics.intervals import bootstrap
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Manifest, Measurement, Terms
+from zoo.tasks.age.labels.groups import GROUPS
+from zoo.tasks.age.model import AgeModel
 
 TEST, VALIDATION, TRAINING = range(3)
 SPLIT_AT = (0.11, 0.18)

@@ -14,13 +14,13 @@ import numpy as np
 from training.common import parser, publish, start
 from training.expression import faces, tables
 from training.expression.faces import FaceKit
-from zoo.examples import pack_seen
-from zoo.expression.finetune import fit_anew
-from zoo.expression.fitting import Labelled, Reduction
-from zoo.expression.model import ExpressionKasm
-from zoo.expression.scoring import Assessment
-from zoo.folder import SEEN
-from zoo.manifest import Manifest, Measurement, Terms
+from zoo.data.examples import pack_seen
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Manifest, Measurement, Terms
+from zoo.tasks.expression.evaluate import Assessment
+from zoo.tasks.expression.fitting.kernel_model import Labelled, Reduction
+from zoo.tasks.expression.model import ExpressionKasm
+from zoo.tasks.expression.train import fit_anew
 
 TRAINING_PEOPLE, TEST_PEOPLE = 600, 54
 

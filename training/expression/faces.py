@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from zoo.expression.files import read_shape
-from zoo.expression.fitting import Labelled
-from zoo.expression.network import NEUTRAL, OTHER
+from zoo.tasks.expression.architecture import NEUTRAL, OTHER
+from zoo.tasks.expression.fitting.kernel_model import Labelled
+from zoo.tasks.expression.shapes.files import read_shape
 
 FACE_POINTS, FULL_POINTS = 6706, 26719
 TRAINING_SEED, TEST_SEED = 1, 2

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from training.expression.faces import EMOTIONS
-from zoo.examples import read_examples
-from zoo.expression.data import labelled_shapes, load_shapes
-from zoo.expression.fitting import Labelled, Reduction
-from zoo.expression.model import KNOWN, ExpressionKasm
-from zoo.expression.network import NEUTRAL, OTHER, filled_network
-from zoo.expression.scoring import Assessment, captured, gap, on_target, recognised
-from zoo.figures import bootstrap, share
+from zoo.data.examples import read_examples
 from zoo.gallery.people import turns
-from zoo.manifest import Figure, Measurement
+from zoo.metrics.intervals import bootstrap, share
+from zoo.store.manifest import Figure, Measurement
+from zoo.tasks.expression.architecture import NEUTRAL, OTHER, filled_network
+from zoo.tasks.expression.data import labelled_shapes, load_shapes
+from zoo.tasks.expression.evaluate import Assessment, captured, gap, on_target, recognised
+from zoo.tasks.expression.fitting.kernel_model import Labelled, Reduction
+from zoo.tasks.expression.model import KNOWN, ExpressionKasm
 
 Models = Mapping[str, ExpressionKasm]
 

@@ -20,9 +20,9 @@ import numpy as np
 from training.common import parser, publish, start
 from training.face import embed, hybrid
 from training.face.lfw import Lfw
-from zoo.card import figure_tables
-from zoo.figures import share
-from zoo.manifest import Measurement
+from zoo.metrics.intervals import share
+from zoo.store.card import figure_tables
+from zoo.store.manifest import Measurement
 
 
 def main(argv: Sequence[str] | None = None) -> None:

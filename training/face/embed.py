@@ -6,20 +6,20 @@ import keras
 import numpy as np
 
 from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
-from zoo.face import embed_training
-from zoo.face.embed import FaceEmbed
-from zoo.face.networks import EMBED_SIDE
-from zoo.face.published import choose_pixels, with_backbone
-from zoo.face.scoring import right_over_folds
-from zoo.figures import share
-from zoo.folder import SEEN
 from zoo.gallery.people import turns
+from zoo.gallery.probes import probe
 from zoo.gallery.store import Gallery
-from zoo.gallery.trial import probe
 from zoo.learning.loop import Schedule, best_epoch
-from zoo.manifest import Figure, Manifest, Measurement
+from zoo.metrics.intervals import share
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Figure, Manifest, Measurement
+from zoo.store.weights import round_kernels
+from zoo.tasks.face.architecture import EMBED_SIDE
+from zoo.tasks.face.evaluate import right_over_folds
+from zoo.tasks.face.fitting import embed as embed_training
+from zoo.tasks.face.model import FaceEmbed
+from zoo.tasks.face.published.backbone import choose_pixels, with_backbone
 from zoo.vision.checkpoints import RESNET18
-from zoo.weights import round_kernels
 
 SCHEDULE = Schedule(epochs=20, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
 PHOTOS_A_PERSON = 3  # enrolled, in the test of galleries

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 
 from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
-from zoo.face.hybrid import FaceHybrid, HybridSettings
-from zoo.face.hybrid_training import features_of, train_convnets
-from zoo.face.networks import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network, start_by_comparing
-from zoo.face.scoring import draw_roc, pair_figures
-from zoo.face.tops import Top, build_top, fit_top, top_scores
-from zoo.figures import balanced_threshold
 from zoo.learning.loop import Schedule, best_epoch
-from zoo.manifest import Manifest, Measurement
-from zoo.weights import round_kernels
+from zoo.metrics.intervals import balanced_threshold
+from zoo.store.manifest import Manifest, Measurement
+from zoo.store.weights import round_kernels
+from zoo.tasks.face.architecture import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network, start_by_comparing
+from zoo.tasks.face.evaluate import draw_roc, pair_figures
+from zoo.tasks.face.fitting.hybrid import features_of, train_convnets
+from zoo.tasks.face.hybrid import FaceHybrid, HybridSettings
+from zoo.tasks.face.verification.tops import Top, build_top, fit_top, top_scores
 
 SCHEDULE = Schedule(epochs=50, learning_rate=2e-3, batch_size=64, weight_decay=0.1)
 

@@ -6,16 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from zoo.examples import Example, fingerprints, pack_seen
-from zoo.face.pairs import Pairs, face_photos, labelled_pairs
-from zoo.face.scoring import pair_figures, right_at
-from zoo.face.verifier import MIN_FACE, Verifier
-from zoo.figures import balanced_threshold, share
-from zoo.folder import SEEN
+from zoo.data.examples import Example, fingerprints, pack_seen
 from zoo.gallery.people import person_numbers
 from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
-from zoo.manifest import Measurement, Terms
+from zoo.metrics.intervals import balanced_threshold, share
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Measurement, Terms
+from zoo.tasks.face.data import Pairs, face_photos, labelled_pairs
+from zoo.tasks.face.evaluate import pair_figures, right_at
+from zoo.tasks.face.verification.verifier import MIN_FACE, Verifier
 
 TERMS = Terms(
     licence="LicenseRef-NonCommercial-Research",

@@ -9,17 +9,17 @@ import tensorflow as tf
 
 from training.tb import texts
 from training.tb.study import Fold, Study
-from zoo.examples import fingerprints, pack_seen
-from zoo.folder import SEEN, WEIGHTS
+from zoo.data.examples import fingerprints, pack_seen
 from zoo.learning.prepare import prepare
-from zoo.manifest import Figure, Manifest, Measurement
 from zoo.model import Model
-from zoo.tb.base import FILM_CHECK, SEGMENTER
-from zoo.tb.calibration import Calibration, vote
-from zoo.tb.film import Contrast, Film, Region, view
-from zoo.tb.pipeline import map_films, to_bytes
-from zoo.tb.results import TbResult
-from zoo.tb.screening import LABELS, ScreeningModel, Settings
+from zoo.store.folder import SEEN, WEIGHTS
+from zoo.store.manifest import Figure, Manifest, Measurement
+from zoo.tasks.tb.base import FILM_CHECK, SEGMENTER
+from zoo.tasks.tb.films.views import Contrast, Film, Region, view
+from zoo.tasks.tb.model import LABELS, ScreeningModel, Settings
+from zoo.tasks.tb.pipeline import map_films, to_bytes
+from zoo.tasks.tb.results import TbResult
+from zoo.tasks.tb.screening.calibration import Calibration, vote
 
 Scorer = Callable[[Fold, np.ndarray], np.ndarray]  # the fold's networks' probabilities for some rows
 
@@ -56,7 +56,7 @@ def make_views(study: Study, segmenter: Any, side: int, region: Region, contrast
 
 
 @dataclass(frozen=True)
-class Trial:
+class CrossValidation:
     """A screening model's class and settings, and the way to score films in any fold."""
 
     study: Study

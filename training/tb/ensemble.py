@@ -10,22 +10,22 @@ import numpy as np
 from scipy.special import expit
 
 from training.tb import texts
-from training.tb.crossval import Scorer, Trial, Views, make_views
+from training.tb.crossval import CrossValidation, Scorer, Views, make_views
 from training.tb.study import Fold, Study
-from zoo.figures import auc, bootstrap
 from zoo.learning.loop import Schedule
-from zoo.manifest import Measurement
+from zoo.metrics.intervals import auc, bootstrap
 from zoo.model import Model
-from zoo.storage import staged
-from zoo.tb import heads
-from zoo.tb.calibration import vote
-from zoo.tb.ensemble import TbEnsemble, imagenet_ensemble
-from zoo.tb.networks import ENSEMBLE_SIDE, MEMBERS
-from zoo.tb.scoring import call_figures
-from zoo.tb.screening import ScreeningModel, Settings
-from zoo.tb.training import Rows, predict_logits, train_classifier
+from zoo.store.manifest import Measurement
+from zoo.store.staging import staged
+from zoo.store.weights import copy_heads
+from zoo.tasks.tb.architecture import ENSEMBLE_SIDE, MEMBERS
+from zoo.tasks.tb.ensemble import TbEnsemble, imagenet_ensemble
+from zoo.tasks.tb.evaluate import call_figures
+from zoo.tasks.tb.fitting import heads
+from zoo.tasks.tb.fitting.network import Rows, predict_logits, train_classifier
+from zoo.tasks.tb.model import ScreeningModel, Settings
+from zoo.tasks.tb.screening.calibration import vote
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
-from zoo.weights import copy_heads
 
 FOLDS = 10
 PAPER = Schedule(
@@ -104,7 +104,7 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
     settings = Settings(
         region="masked", contrast="standard", vote="majority", hub_backbones=frozen, shared_trunk=frozen
     )
-    trial = Trial(
+    trial = CrossValidation(
         study, views, TbEnsemble, "tb-ensemble", settings, lambda fold, rows: scores(fold.name)[rows]
     )
     pooled, new_site = trial.measurements(folds)

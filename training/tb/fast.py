@@ -10,21 +10,21 @@ import numpy as np
 from scipy.special import expit
 
 from training.tb import texts
-from training.tb.crossval import Trial, Views, make_views
+from training.tb.crossval import CrossValidation, Views, make_views
 from training.tb.ensemble import frozen_features
 from training.tb.study import Fold, Study
-from zoo.figures import auc, bootstrap
 from zoo.learning.loop import History, Schedule
-from zoo.manifest import Figure, Measurement
+from zoo.metrics.intervals import auc, bootstrap
 from zoo.model import Model
-from zoo.tb import heads
-from zoo.tb.fast import TbFast, freeze_stem
-from zoo.tb.film import Contrast, Region
-from zoo.tb.networks import FAST_SIDE, fast_network
-from zoo.tb.screening import ScreeningModel, Settings
-from zoo.tb.training import predict_logits, train_classifier
+from zoo.store.manifest import Figure, Measurement
+from zoo.store.weights import round_kernels
+from zoo.tasks.tb.architecture import FAST_SIDE, fast_network
+from zoo.tasks.tb.fast import TbFast, freeze_stem
+from zoo.tasks.tb.films.views import Contrast, Region
+from zoo.tasks.tb.fitting import heads
+from zoo.tasks.tb.fitting.network import predict_logits, train_classifier
+from zoo.tasks.tb.model import ScreeningModel, Settings
 from zoo.vision.checkpoints import RESNET18
-from zoo.weights import round_kernels
 
 log = logging.getLogger("zoo.training")
 
@@ -74,7 +74,7 @@ def teach(study: Study, segmenter: Model[Any], rows: np.ndarray) -> np.ndarray:
     """The ensemble's soft vote on each of these rows, from heads fitted on the others of them."""
     _, network, table = frozen_features(study, segmenter)
     top, votes = heads.heads_model(network), np.zeros(len(table))
-    for part in study.deal(rows, [0.2] * 5):
+    for part in study.split(rows, [0.2] * 5):
         heads.fit_heads(top, table, study.truth, (np.setdiff1d(rows, part), part[:0]))
         votes[part] = expit(top(table[part])).mean(axis=1)
     return votes
@@ -133,7 +133,7 @@ def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
     (region, contrast), views = view, candidates[view]
 
     settings = Settings(region=region, contrast=contrast)
-    trial = Trial(
+    trial = CrossValidation(
         study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, view, recipe)
     )
     variants = Measurement(

@@ -10,9 +10,9 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from zoo.learning.loop import Schedule, fit
-from zoo.tb.film import standardise
-from zoo.tb.networks import FILM_KINDS, OVERVIEW, film_check
-from zoo.tb.training import other_device, with_opacity
+from zoo.tasks.tb.architecture import FILM_KINDS, OVERVIEW, film_check
+from zoo.tasks.tb.films.views import standardise
+from zoo.tasks.tb.fitting.network import simulate_device, with_opacity
 from zoo.vision import augment
 
 _KIND_SHARES = (0.4, 0.1, 0.15, 0.35)  # of FILM_KINDS
@@ -82,7 +82,7 @@ def train(
         if rng.random() < 0.2:  # a border that trimming left, because of a label in it
             pads = (rng.integers(0, 30, 4) * (rng.random(4) < 0.6)).tolist()
             image = _square(np.pad(image, (pads[:2], pads[2:]), constant_values=rng.choice([30, 230])))
-        return other_device(image, rng)
+        return simulate_device(image, rng)
 
     def make_batch(batch: np.ndarray, rng: Generator, _: float) -> tuple[tf.Tensor, np.ndarray]:
         kinds = rng.choice(len(FILM_KINDS), len(batch), p=_KIND_SHARES)

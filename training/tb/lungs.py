@@ -11,22 +11,22 @@ import tensorflow as tf
 
 from training.tb import film_check, texts
 from training.tb.study import Study
-from zoo import weights
-from zoo.evaluation import answers
-from zoo.examples import fingerprints, pack_seen
-from zoo.figures import share
-from zoo.folder import SEEN
+from zoo.data.examples import fingerprints, pack_seen
+from zoo.inference.results import Failure
 from zoo.learning.loop import Schedule, best_epoch
 from zoo.learning.prepare import prepare
-from zoo.manifest import Manifest, Measurement
+from zoo.metrics.evaluation import answers
+from zoo.metrics.intervals import share
 from zoo.model import Model
-from zoo.results import Failure
-from zoo.tb import networks
-from zoo.tb.base import FILM_CHECK
-from zoo.tb.data import masked_films
-from zoo.tb.networks import OVERVIEW
-from zoo.tb.segmenter import LungSegmenter, overviews
-from zoo.tb.training import overview_masks, train_segmenter
+from zoo.store import weights
+from zoo.store.folder import SEEN
+from zoo.store.manifest import Manifest, Measurement
+from zoo.tasks.tb import architecture as networks
+from zoo.tasks.tb.architecture import OVERVIEW
+from zoo.tasks.tb.base import FILM_CHECK
+from zoo.tasks.tb.data import masked_films
+from zoo.tasks.tb.fitting.network import overview_masks, train_segmenter
+from zoo.tasks.tb.segmenter import LungSegmenter, overviews
 from zoo.vision.checkpoints import RESNET18
 from zoo.vision.files import decode_pixels
 
@@ -68,7 +68,7 @@ def train(study: Study) -> LungSegmenter:
     )
     model = LungSegmenter(draft, {FILM_CHECK: weights.pack(networks.film_check())}, networks.unet())
     RESNET18.load_into(model.network)
-    training, validation, test = study.deal(np.arange(len(study.examples)), SHARES)
+    training, validation, test = study.split(np.arange(len(study.examples)), SHARES)
 
     def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
         return overviews(image_bytes, lambda _: tf.constant("ok"))

@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from zoo.examples import Example
+from zoo.data.examples import Example
+from zoo.data.splits import join_groups, stratified_split
 from zoo.learning.loop import Schedule
-from zoo.learning.split import deal, join_groups
-from zoo.tb.data import labelled_films
-from zoo.tb.nlm import NlmRecords
+from zoo.tasks.tb.data import labelled_films
+from zoo.tasks.tb.films.nlm import NlmRecords
 
 VALIDATION_SHARE = 0.2
 
@@ -86,22 +86,22 @@ class Study:
         """The schedule, cut to one epoch in a quick run."""
         return replace(schedule, epochs=1) if self.quick else schedule
 
-    def deal(self, rows: np.ndarray, shares: Sequence[float]) -> list[np.ndarray]:
+    def split(self, rows: np.ndarray, shares: Sequence[float]) -> list[np.ndarray]:
         """Split `rows` by patient, keeping the mix of sites and labels."""
         people = np.array([int(self.examples[row].person or 0) for row in rows])
-        parts = deal(people, np.char.add(self.sites, self.truth.astype(str))[rows], shares)
+        parts = stratified_split(people, np.char.add(self.sites, self.truth.astype(str))[rows], shares)
         return [rows[parts == part] for part in range(len(shares))]
 
     def fold(self, name: str, test: np.ndarray) -> Fold:
         """The fold with these test films. A fifth of the rest validates."""
         rest = np.setdiff1d(np.arange(len(self.examples)), test)
-        training, validation = self.deal(rest, [1 - VALIDATION_SHARE, VALIDATION_SHARE])
+        training, validation = self.split(rest, [1 - VALIDATION_SHARE, VALIDATION_SHARE])
         return Fold(name, training, validation, test)
 
     def folds(self, count: int) -> list[Fold]:
         """Cross-validation over both sites pooled; two folds in a quick run."""
         count = 2 if self.quick else count
-        tests = self.deal(np.arange(len(self.examples)), [1 / count] * count)
+        tests = self.split(np.arange(len(self.examples)), [1 / count] * count)
         return [self.fold(f"{number}-of-{count}", test) for number, test in enumerate(tests, 1)]
 
     @property

@@ -1,8 +1,8 @@
 """What the three cards have in common."""
 
 from training.tb.study import Study
-from zoo.manifest import Terms
-from zoo.tb.results import NOTICE
+from zoo.store.manifest import Terms
+from zoo.tasks.tb.results import NOTICE
 from zoo.vision.checkpoints import RESNET18
 
 TERMS = [

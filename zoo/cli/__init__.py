@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalogue, convert, demo, learning, people, predict, serving
+from zoo.cli import catalogue, convert, demo, evaluate, finetune, people, predict, serving
 from zoo.cli.terminal import LogHandler, warn
 from zoo.errors import ZooError
 
@@ -19,19 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo.demo)
-app.command("list")(catalogue.list_models)
-app.command()(catalogue.info)
-app.command()(predict.predict)
-app.command()(people.verify)
-app.command()(learning.evaluate)
-app.command()(learning.finetune)
-app.command()(people.enroll)
-app.command()(convert.convert)
-app.command()(serving.export)
-app.command()(serving.serve)
-app.command()(serving.promote)
-app.command()(serving.rollback)
+for module in (demo, catalogue, predict, evaluate, finetune, people, convert, serving):
+    app.add_typer(module.app)
 
 
 def main() -> None:

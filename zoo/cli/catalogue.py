@@ -1,11 +1,16 @@
 """`zoo list` and `zoo info`. Neither imports TensorFlow."""
 
+import typer
+
 from zoo import registry
-from zoo.card import card_text
 from zoo.cli.terminal import JsonOption, ModelArgument, say, say_json, say_table
-from zoo.folder import read_manifest
+from zoo.store.card import card_text
+from zoo.store.folder import read_manifest
+
+app = typer.Typer()
 
 
+@app.command("list")
 def list_models(as_json: JsonOption = False) -> None:
     """List the pretrained models."""
     rows = [("model", "MB", "offline", "headline figure (95% interval)", "job")]
@@ -21,6 +26,7 @@ def list_models(as_json: JsonOption = False) -> None:
         say_table(rows)
 
 
+@app.command()
 def info(model: ModelArgument, as_json: JsonOption = False) -> None:
     """Show a model's card, or with --json its manifest."""
     manifest = read_manifest(registry.locate(model))

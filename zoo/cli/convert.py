@@ -7,11 +7,14 @@ import typer
 
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import say, warn
+from zoo.data.paths import files_or_path
 from zoo.errors import InputError
-from zoo.paths import files_or_path
-from zoo.storage import staged
+from zoo.store.staging import staged
+
+app = typer.Typer()
 
 
+@app.command()
 def convert(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, or folders to search.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the PNGs go. No file is overwritten.")],

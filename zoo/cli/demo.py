@@ -8,7 +8,10 @@ import typer
 from zoo import registry
 from zoo.cli.terminal import load, say
 
+app = typer.Typer()
 
+
+@app.command()
 def demo(
     everything: Annotated[
         bool, typer.Option("--all", help="Include the models that download a backbone.")

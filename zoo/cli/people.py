@@ -21,9 +21,12 @@ from zoo.cli.terminal import (
     warn,
 )
 from zoo.errors import ModelError, ZooError
-from zoo.folder import read_manifest, require_free
+from zoo.store.folder import read_manifest, require_free
+
+app = typer.Typer()
 
 
+@app.command()
 def verify(
     model: ModelArgument,
     a: Annotated[str | None, typer.Argument(metavar="A", help="A photo.")] = None,
@@ -40,9 +43,9 @@ def verify(
     if bool(pairs) == bool(a) or bool(a) != bool(b):
         raise ZooError("Give two photos, or --pairs FILE.")
     loaded = load(model, false_accept_rate=rate)
-    from zoo.face.pairs import pairs_to_verify
-    from zoo.face.verifier import Verifier
     from zoo.progress import track
+    from zoo.tasks.face.data import pairs_to_verify
+    from zoo.tasks.face.verification.verifier import Verifier
 
     if not isinstance(loaded, Verifier):
         raise ModelError(f"{loaded.name} does not compare photos; face-embed and face-hybrid do.")
@@ -52,6 +55,7 @@ def verify(
     raise typer.Exit(int(not all([say_result(result, as_json) for result in shown])))  # noqa: C419
 
 
+@app.command()
 def enroll(
     model: ModelArgument,
     data: Annotated[

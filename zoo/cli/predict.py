@@ -12,6 +12,7 @@ from zoo.cli import video
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import (
     DetectorOption,
+    GroupsOption,
     JsonOption,
     ModelArgument,
     SensitivityOption,
@@ -22,14 +23,17 @@ from zoo.cli.terminal import (
     say_result,
     warn,
 )
+from zoo.data.paths import files_or_path
 from zoo.errors import InputError, ModelError, ZooError
-from zoo.paths import files_or_path
-from zoo.results import Result
+from zoo.inference.results import Result
 
 if TYPE_CHECKING:
     from zoo.model import Model
 
+app = typer.Typer()
 
+
+@app.command()
 def predict(
     model: ModelArgument,
     paths: Annotated[
@@ -53,6 +57,7 @@ def predict(
         str | None, typer.Option(metavar="FILE", help="Shapes: the paper's form, given the person's neutral.")
     ] = None,
     detector: DetectorOption = None,
+    groups: GroupsOption = None,
     camera: video.CameraOption = None,
     region: video.RegionOption = None,
     child_age: video.ChildOption = None,
@@ -78,8 +83,9 @@ def predict(
         add=add,
         neutral=neutral,
         detector=detector,
+        groups=groups,
     )
-    from zoo.age.base import AgeModel
+    from zoo.tasks.age.model import AgeModel
     from zoo.vision.video import Camera, is_video_file
 
     watcher = loaded if isinstance(loaded, AgeModel) else None

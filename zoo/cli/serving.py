@@ -8,14 +8,26 @@ from typing import Annotated
 
 import typer
 
-from zoo.cli.terminal import RateOption, SensitivityOption, VoteOption, load, say, start_tensorflow, warn
+from zoo.cli.terminal import (
+    GroupsOption,
+    RateOption,
+    SensitivityOption,
+    VoteOption,
+    load,
+    say,
+    start_tensorflow,
+    warn,
+)
 from zoo.errors import ServingError
 
 RepoOption = Annotated[Path, typer.Option(metavar="DIR", help="The model repository.")]
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The name that a model is served under.")]
 LabelOption = Annotated[str, typer.Option(help="The label to move.")]
 
+app = typer.Typer()
 
+
+@app.command()
 def export(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Names or model folders.")],
     repo: RepoOption,
@@ -26,9 +38,13 @@ def export(
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
     rate: RateOption = None,
+    groups: GroupsOption = None,
 ) -> None:
     """Write each model's next version, DIR/NAME/VERSION, and add it to DIR/models.config."""
-    loaded = [load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate) for model in models]
+    loaded = [
+        load(model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate, groups=groups)
+        for model in models
+    ]
     names = [name or model.name for model in loaded]
     if len(set(names)) < len(names):
         raise ServingError("Two of these models would have one name. Export them one at a time, with --name.")
@@ -36,6 +52,7 @@ def export(
         say(str(model.export(repo, name, base_path)))
 
 
+@app.command()
 def serve(
     repo: Annotated[
         Path | None,
@@ -54,7 +71,7 @@ def serve(
 ) -> None:
     """Serve a repository over TensorFlow Serving's REST and gRPC protocols."""
     start_tensorflow()
-    from zoo.serving.default_repository import default_repository
+    from zoo.cli.default_repository import default_repository
     from zoo.serving.official import arguments, find_program
     from zoo.serving.server import Server
 
@@ -75,6 +92,7 @@ def _say_label(name: str, label: str, version: int) -> None:
     say(f"{name}/labels/{label} is version {version}. A request with no label still gets the newest version.")
 
 
+@app.command()
 def promote(
     name: NameArgument,
     repo: RepoOption,
@@ -88,6 +106,7 @@ def promote(
     _say_label(name, label, labels.promote(repo, name, version, label))
 
 
+@app.command()
 def rollback(name: NameArgument, repo: RepoOption, label: LabelOption = "stable") -> None:
     """Point a label back at the version that it had before its last promotion."""
     from zoo.serving import labels

@@ -13,11 +13,11 @@ import typer
 
 import zoo
 from zoo import registry
-from zoo.results import Failure, Result
+from zoo.inference.results import Failure, Result
 
 if TYPE_CHECKING:
-    from zoo.manifest import Figure
     from zoo.model import Model
+    from zoo.store.manifest import Figure
 
 ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A name from `zoo list`, a model folder, or hf://owner/repo.")
@@ -41,6 +41,9 @@ ServedNameOption = Annotated[
 ]
 DetectorOption = Annotated[
     str | None, typer.Option(help="Age models: mtcnn, or haar for the paper's cascade.")
+]
+GroupsOption = Annotated[
+    str | None, typer.Option(metavar="0-17,18+", help="Age models: your own age groups.")
 ]
 VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
 
@@ -128,7 +131,7 @@ def _show_once(notice: str) -> None:
 
 def load(model: str, **options: Any) -> "Model[Any]":
     """`zoo.load`, with a wrong name or folder refused before the wait for TensorFlow."""
-    from zoo.folder import read_manifest
+    from zoo.store.folder import read_manifest
 
     read_manifest(registry.locate(model))
     start_tensorflow()

@@ -12,10 +12,10 @@ import typer
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import say_result
 from zoo.errors import InputError, ZooError
-from zoo.results import Failure, Result
+from zoo.inference.results import Failure, Result
 
 if TYPE_CHECKING:
-    from zoo.age.base import AgeModel
+    from zoo.tasks.age.model import AgeModel
     from zoo.vision.video import Camera
 
 CameraOption = Annotated[
@@ -45,7 +45,7 @@ class VideoFiles:
     """Where each video's annotated copy and crops go. Nothing that exists is overwritten."""
 
     def __init__(self, out: Path | None, crops: Path | None, given: list[str], videos: int) -> None:
-        from zoo.age.recording import CODECS
+        from zoo.tasks.age.video.recording import CODECS
 
         self._single = out if out and out.suffix.lower() in CODECS and not out.is_dir() else None
         if self._single and (videos > 1 or self._single.exists()):
@@ -68,8 +68,8 @@ class VideoFiles:
 
 def watch(model: "AgeModel", source: "str | Camera", as_json: bool, options: dict[str, Any]) -> bool:
     """Print what is seen in one video, and return whether it was whole. Ctrl-C gives the counts first."""
-    from zoo.age.sightings import FrameResult
     from zoo.progress import track
+    from zoo.tasks.age.video.results import FrameResult
 
     watching, signals = model.watch(source, **options), []
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from zoo.data.examples import Example, fingerprints
 from zoo.errors import DataError
-from zoo.evaluation import report_failures
-from zoo.examples import Example, fingerprints
-from zoo.folder import GALLERY
+from zoo.gallery.probes import ProbeScores
 from zoo.gallery.store import Gallery, person_key
-from zoo.gallery.trial import Trial
-from zoo.manifest import Measurement
+from zoo.metrics.evaluation import report_failures
+from zoo.store.folder import GALLERY
+from zoo.store.manifest import Measurement
 
 if TYPE_CHECKING:
     from zoo.gallery.model import Enrolling
@@ -54,7 +54,7 @@ def gather(model: "Enrolling[Any]", examples: Sequence[Example], old: Gallery) -
     return gallery, [examples[row].path for row in rows.tolist()]
 
 
-def _misfiled(gallery: Gallery, trial: Trial, threshold: float, files: Sequence[Path]) -> list[str]:
+def _misfiled(gallery: Gallery, trial: ProbeScores, threshold: float, files: Sequence[Path]) -> list[str]:
     """Warnings about the new files, which are the trial's last probes."""
     flags, known = [], trial.own[trial.known]
     middle = np.median(known) if len(known) else -np.inf
@@ -85,8 +85,8 @@ def enroll(parent: M, examples: Sequence[Example], remove: Collection[str]) -> M
     if gallery.names:
         old = len(gallery.owners) - len(files)
         rows = np.r_[0 : old : max(old // _OLD_PROBES, 1), old : old + len(files)]
-        trial = model.trial(gallery, rows)
-        notes.append(model.settle(trial))
+        trial = model.held_out_scores(gallery, rows)
+        notes.append(model.calibrate_gallery(trial))
         model.flags = _misfiled(gallery, trial, model.stranger_threshold, files)
         if figures := trial.figures(model.stranger_threshold):
             method = (

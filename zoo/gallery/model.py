@@ -10,19 +10,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo.data.examples import Example, fingerprints, read_examples
 from zoo.errors import ModelError
-from zoo.evaluation import Evaluation, report_folder
-from zoo.examples import Example, fingerprints, read_examples
-from zoo.figures import share
-from zoo.folder import update_folder
 from zoo.gallery.enrol import enroll, gather
 from zoo.gallery.metric import Cosine
 from zoo.gallery.people import people_files
+from zoo.gallery.probes import ProbeScores, leave_one_out, probe
 from zoo.gallery.store import Gallery, person_key
-from zoo.gallery.trial import Trial, leave_one_out, probe
-from zoo.manifest import Figure
+from zoo.metrics.evaluation import Evaluation, report_folder
+from zoo.metrics.intervals import share
 from zoo.model import Model, R, StrPath
 from zoo.ops.batches import in_chunks
+from zoo.store.folder import update_folder
+from zoo.store.manifest import Figure
 
 NO_SCORE = -1e9  # served for a refused row, since JSON has no infinity
 
@@ -44,11 +44,11 @@ class Enrolling(Model[R]):
         """The files in a folder or a table, each with its person."""
         return people_files(data, self.takes)
 
-    def trial(self, gallery: Gallery, rows: np.ndarray) -> Trial:
+    def held_out_scores(self, gallery: Gallery, rows: np.ndarray) -> ProbeScores:
         """How these rows of a gallery are recognised when they are held out."""
         return leave_one_out(gallery, self.metric, rows)
 
-    def settle(self, trial: Trial) -> str:
+    def calibrate_gallery(self, trial: ProbeScores) -> str:
         """Set the threshold for strangers from the new gallery's trial, and say how."""
         self.revise(threshold=trial.threshold(self.manifest.settings["usual_threshold"]))
         return (
@@ -146,7 +146,7 @@ class Enrolling(Model[R]):
     ) -> tuple[list[Figure], dict[str, np.ndarray], int]:
         """Figures, scores to plot and the number refused, with each file tried against the others."""
         gallery, files = gather(self, examples, self.gallery)
-        trial = self.trial(gallery, np.arange(len(files)))
+        trial = self.held_out_scores(gallery, np.arange(len(files)))
         refused = len(set(fingerprints(examples)[:, 0])) - len(files)
         figures = share("rank-1", np.r_[trial.right[trial.known], np.zeros(refused)]) + trial.open_set()
         return figures, {"own person": trial.own, "anyone else": trial.other}, refused
@@ -158,7 +158,7 @@ class Enrolling(Model[R]):
         seen = self.has_seen(examples) | np.isin(fingerprints(examples)[:, 0], self.gallery.prints)
         evaluation = Evaluation(self.manifest.identity, len(examples), refused, int(seen.sum()), figures)
         if folder:
-            from zoo.plots import draw_scores
+            from zoo.metrics.plots import draw_scores
 
             draw_scores(scores, self.stranger_threshold if self.people else None, folder / "scores.png")
             evaluation.write(folder, [folder / "scores.png"])

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
+from zoo.data.paths import find_files
+from zoo.data.tables import read_table
 from zoo.errors import DataError
-from zoo.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
 from zoo.gallery.store import person_key
-from zoo.paths import find_files
-from zoo.tables import read_table
 
 
 def named(files: Iterable[tuple[Path, str]]) -> Iterator[Example]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from zoo.batching import Row
-from zoo.results import Result
+from zoo.inference.batching import Row
+from zoo.inference.results import Result
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from zoo.errors import ModelError
-from zoo.folder import GALLERY
 from zoo.gallery.metric import person_means
+from zoo.store.folder import GALLERY
 
 
 def person_key(name: str) -> str:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zoo.examples import Example
-from zoo.figures import bootstrap
-from zoo.manifest import Figure, Measurement
+from zoo.data.examples import Example
+from zoo.metrics.intervals import bootstrap
+from zoo.store.manifest import Figure, Measurement
 
 if TYPE_CHECKING:
     from zoo.learning.supervised import Supervised

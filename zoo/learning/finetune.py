@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import keras
 import numpy as np
 
+from zoo.data.examples import Example, fingerprints
+from zoo.data.splits import join_groups, near_duplicates, stratified_split
 from zoo.errors import DataError
-from zoo.evaluation import answers
-from zoo.examples import Example, fingerprints
 from zoo.learning.comparison import compare, not_measured
 from zoo.learning.job import Job, Request
 from zoo.learning.prepare import prepare
 from zoo.learning.runs import account, adopt, run_folder
-from zoo.learning.split import deal, join_groups, near_duplicates
-from zoo.manifest import Measurement
+from zoo.metrics.evaluation import answers
+from zoo.store.manifest import Measurement
 
 if TYPE_CHECKING:
     from zoo.learning.supervised import Supervised
@@ -39,7 +39,7 @@ def _split(model: "Supervised[Any]", job: Job, groups: np.ndarray) -> tuple[np.n
     if (count := (fresh & usable).sum()) < MIN_TO_MEASURE:
         return parts, f"{MIN_TO_MEASURE} usable examples that the parent has not seen; there are {count}"
     strata = 2 * np.unique(model.strata(job.examples), return_inverse=True)[1] + usable
-    parts[fresh] = deal(groups[fresh], strata[fresh], SHARES, job.request.seed)
+    parts[fresh] = stratified_split(groups[fresh], strata[fresh], SHARES, job.request.seed)
     if min(len(set(groups[usable & (parts == part)])) for part in (1, 2)) < MIN_GROUPS:
         lack = (
             f"about {5 * MIN_GROUPS} different people or pictures; there are "
@@ -64,7 +64,7 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
     job = replace(job, training=rows[parts[rows] == 0], validation=rows[parts[rows] == 1])
 
     keras.utils.set_random_seed(request.seed)
-    lesson = tuned.learn(job)
+    trained = tuned.learn(job)
     tuned.network.trainable = True
 
     measurements: list[Measurement] = []
@@ -76,7 +76,7 @@ def _run(parent: M, examples: list[Example], prints: np.ndarray, request: Reques
         held_out = f"{len(test):,} held-out examples that neither model was trained or tuned on"
         verdict, measurements = compare(parent, test, before, after, groups[parts == 2], held_out)
     return adopt(
-        parent, tuned, prints[usable & (parts < 2)], [*account(job, lesson), verdict], measurements, lesson
+        parent, tuned, prints[usable & (parts < 2)], [*account(job, trained), verdict], measurements, trained
     )
 
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from zoo.batching import Tensors
+from zoo.data.examples import Example
 from zoo.errors import ModelError
-from zoo.examples import Example
+from zoo.inference.batching import Tensors
 from zoo.learning.loop import History, Schedule
-from zoo.manifest import Terms
+from zoo.store.manifest import Terms
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingResult:
     """What a task did, for the card."""
 
     history: History

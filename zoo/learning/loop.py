@@ -13,11 +13,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.learning.arrays import scratch_zeros
+from zoo.data.arrays import scratch_zeros
+from zoo.learning.distribute import current_strategy
 from zoo.learning.speed import sped_up
-from zoo.learning.team import team
 from zoo.progress import track
-from zoo.storage import staged
+from zoo.store.staging import staged
 
 log = logging.getLogger(__name__)
 
@@ -91,16 +91,16 @@ def fit(
     `val_loss`; the starting weights compete too. A run goes on from `checkpoint` if that exists,
     and ends as an unbroken run would, since each epoch has its own seed.
 
-    Each batch is divided among the replicas of the `team`, and the chief makes every decision.
+    Each batch is divided among the replicas of the `current_strategy`, and the chief makes every decision.
     """
-    crew = team()
-    rows = np.array(crew.share(rows.tolist()))
-    rows = np.resize(rows, max(len(rows), crew.size))  # every replica needs an example
-    size = max(min(schedule.batch_size, len(rows)), crew.size)
+    strategy = current_strategy()
+    rows = np.array(strategy.share(rows.tolist()))
+    rows = np.resize(rows, max(len(rows), strategy.size))  # every replica needs an example
+    size = max(min(schedule.batch_size, len(rows)), strategy.size)
     steps = len(rows) // size
-    learner = crew.replicate(network)
+    learner = strategy.replicate(network)
     trained = learner.trainable_variables
-    with crew.strategy.scope():
+    with strategy.native.scope():
         optimizer = _optimizer(schedule, steps * schedule.epochs)
         optimizer.build(trained)
     variables = [*learner.variables, *optimizer.variables]
@@ -115,33 +115,33 @@ def fit(
     @tf.function(autograph=False)
     def step(batches: Any) -> tf.Tensor:
         with sped_up(learner):
-            values = crew.strategy.run(tf.autograph.experimental.do_not_convert(replica_step), (batches,))
-        return crew.strategy.reduce("SUM", values, axis=None)
+            values = strategy.native.run(tf.autograph.experimental.do_not_convert(replica_step), (batches,))
+        return strategy.native.reduce("SUM", values, axis=None)
 
     def train_epoch(epoch: int) -> float:
         rng, done = np.random.default_rng([schedule.seed, epoch]), (epoch - 1) / schedule.epochs
         batches = rng.permutation(rows)[: steps * size].reshape(steps, size)
-        streams = rng.spawn(crew.size) if crew.size > 1 else [rng]
+        streams = rng.spawn(strategy.size) if strategy.size > 1 else [rng]
 
         def shard(batch: np.ndarray, replica: int) -> tuple[Any, Any]:
-            return make_batch(batch[replica :: crew.size], streams[replica], done)
+            return make_batch(batch[replica :: strategy.size], streams[replica], done)
 
         bar = track(batches, f"Epoch {epoch} of {schedule.epochs}")
-        return float(np.mean([float(step(crew.each(partial(shard, batch)))) for batch in bar]))
+        return float(np.mean([float(step(strategy.each(partial(shard, batch)))) for batch in bar]))
 
     def measure() -> dict[str, float]:
         if learner is not network:
             network.set_weights(learner.get_weights())
-        return crew.share(validate() if validate and crew.is_chief else {})
+        return strategy.share(validate() if validate and strategy.is_chief else {})
 
     best = learner.get_weights()
     history: History = []
-    if crew.is_chief and checkpoint.exists():
+    if strategy.is_chief and checkpoint.exists():
         best, history = _restore(checkpoint, variables) or (best, history)
-    if crew.size > 1:
-        best, history = crew.share_arrays(best), crew.share(history)
+    if strategy.size > 1:
+        best, history = strategy.share_arrays(best), strategy.share(history)
         for variable, value in zip(
-            variables, crew.share_arrays([np.asarray(v.numpy()) for v in variables]), strict=True
+            variables, strategy.share_arrays([np.asarray(v.numpy()) for v in variables]), strict=True
         ):
             variable.assign(value)
     if history:
@@ -156,7 +156,7 @@ def fit(
         log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.4f}" for k, v in figures.items()))
         if schedule.keep_last or best_epoch(history) == epoch:
             best = learner.get_weights()
-        if crew.is_chief:
+        if strategy.is_chief:
             _save(checkpoint, variables, best, history)
 
     network.set_weights(best)

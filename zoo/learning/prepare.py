@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zoo.batching import Tensors
+from zoo.data.arrays import stored_zeros
 from zoo.errors import DataError
-from zoo.evaluation import report_failures
-from zoo.learning.arrays import stored_zeros
+from zoo.inference.batching import Tensors
+from zoo.inference.signature import Graph
+from zoo.metrics.evaluation import report_failures
 from zoo.progress import track
-from zoo.signature import Graph
-from zoo.storage import staged
+from zoo.store.staging import staged
 
 if TYPE_CHECKING:
     from zoo.model import Model

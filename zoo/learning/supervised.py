@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import tensorflow as tf
 
-from zoo.evaluation import Evaluation, answers, report_folder
-from zoo.examples import Example, read_examples
-from zoo.manifest import Figure
+from zoo.data.examples import Example, read_examples
+from zoo.metrics.evaluation import Evaluation, answers, report_folder
 from zoo.model import Model, R, StrPath
+from zoo.store.manifest import Figure
 
 if TYPE_CHECKING:
-    from zoo.learning.job import Job, Lesson, Request
+    from zoo.learning.job import Job, Request, TrainingResult
 
 
 class Supervised(Model[R]):
@@ -47,7 +47,7 @@ class Supervised(Model[R]):
         """The graph's front half: a `status` and what the network sees, as `inputs`, for each row."""
 
     @abstractmethod
-    def learn(self, job: "Job") -> "Lesson":
+    def learn(self, job: "Job") -> "TrainingResult":
         """Change this model's weights and threshold to suit the job's examples."""
 
     def learner(self, request: "Request") -> Self:

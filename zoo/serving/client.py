@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
-from zoo.batching import Runner, Tensors
 from zoo.errors import BatchError, ServingError
+from zoo.inference.batching import Runner, Tensors
 from zoo.serving.export import predict_request
 from zoo.serving.json_tensors import to_array, to_json
 

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
-from zoo.batching import Tensors, collate
 from zoo.errors import ServingError
-from zoo.folder import CARD, MANIFEST
+from zoo.inference.batching import Tensors, collate
+from zoo.inference.signature import Signature
 from zoo.serving import repository
 from zoo.serving.scan import faults
 from zoo.serving.session import WARM_UP, Servable
-from zoo.signature import Signature
-from zoo.storage import PARTIAL, staged_folder
+from zoo.store.folder import CARD, MANIFEST
+from zoo.store.staging import PARTIAL, staged_folder
 
 if TYPE_CHECKING:
     from zoo.model import Model

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from zoo.batching import Tensors
 from zoo.errors import BatchError
-from zoo.signature import require_inputs
+from zoo.inference.batching import Tensors
+from zoo.inference.signature import require_inputs
 
 
 def _is_b64(value: Any) -> bool:

@@ -10,7 +10,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfig, ModelServerConfig
 
 from zoo.errors import ServingError
-from zoo.storage import staged
+from zoo.store.staging import staged
 
 CONFIG = "models.config"
 _LAST_VERSION = ".last_version"

@@ -17,10 +17,10 @@ from tensorflow_serving.apis import (
 )
 
 from zoo.errors import BatchError
+from zoo.inference.signature import DEFAULT_SIGNATURE, require_inputs
 from zoo.serving.catalogue import Catalogue
 from zoo.serving.failures import report
 from zoo.serving.queue import Queue
-from zoo.signature import DEFAULT_SIGNATURE, require_inputs
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 from tensorflow_serving.apis import prediction_log_pb2
 
-from zoo.batching import Tensors
 from zoo.errors import BatchError, ServingError
-from zoo.signature import DEFAULT_SIGNATURE, require_inputs
+from zoo.inference.batching import Tensors
+from zoo.inference.signature import DEFAULT_SIGNATURE, require_inputs
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_ROWS = 4096

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import safe_open
 
 from zoo.errors import ModelError
-from zoo.manifest import Terms
+from zoo.store.manifest import Terms
 
 
 def _dense_kernel(weight: np.ndarray, inputs: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from abc import abstractmethod
 import keras
 import numpy as np
 
-from zoo import weights
-from zoo.folder import WEIGHTS
 from zoo.model import Model, R
+from zoo.store import weights
+from zoo.store.folder import WEIGHTS
 
 
 def _backbone_sums(network: keras.Model) -> list[int]:

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
-from zoo.batching import Feed
 from zoo.errors import InputError
+from zoo.inference.batching import Feed
 from zoo.model import Model, R
 from zoo.vision import formats
 from zoo.vision.files import is_image_file, read_image

@@ -7,7 +7,7 @@ import h5py
 import keras
 
 from zoo.errors import ModelError
-from zoo.manifest import Terms
+from zoo.store.manifest import Terms
 from zoo.vision.backbones import RESNET50_BLOCKS, Mean
 
 SIDE = 224  # what they were trained at

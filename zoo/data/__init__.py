@@ -1,0 +1,1 @@
+"""Users' files and labelled examples: finding, reading and splitting them."""

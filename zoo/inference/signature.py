@@ -1,0 +1,45 @@
+"""One way into a model: the same graph answers here and on a server."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.errors import BatchError
+from zoo.inference.batching import Feed, Runner, Tensors
+
+DEFAULT_SIGNATURE = "serving_default"
+
+Graph = Callable[..., dict[str, tf.Tensor]]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A graph, its inputs, how a user's input becomes those, and a sample input."""
+
+    name: str
+    inputs: dict[str, tf.TensorSpec]
+    graph: Graph
+    read: Callable[[Any], Feed]
+    sample: Callable[[], Any]
+
+
+def compiled(graph: Graph, inputs: dict[str, tf.TensorSpec]) -> Runner:
+    """`graph` as a function from arrays to arrays."""
+    function = tf.function(lambda feeds: graph(**feeds), autograph=False).get_concrete_function(inputs)
+
+    def run(feeds: Tensors) -> Tensors:
+        try:
+            outputs = function({name: tf.constant(feeds[name], spec.dtype) for name, spec in inputs.items()})
+        except tf.errors.InvalidArgumentError as error:
+            raise BatchError(error.message) from error
+        return {name: value.numpy() for name, value in outputs.items()}
+
+    return run
+
+
+def require_inputs(given: Collection[str], wanted: Collection[str]) -> None:
+    """Raise unless a request names exactly a signature's inputs."""
+    if set(given) != set(wanted):
+        raise BatchError(f"The inputs must be {sorted(wanted)}; got {sorted(given)}")

@@ -1,0 +1,1 @@
+"""Figures with intervals, evaluations and their plots."""

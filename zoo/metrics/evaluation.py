@@ -1,0 +1,86 @@
+"""Figures for a model on labelled data, through the same path that answers users."""
+
+import json
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zoo.inference.results import Failure
+from zoo.progress import track
+from zoo.store.card import figure_tables, literal
+from zoo.store.manifest import Figure, Identity
+
+if TYPE_CHECKING:
+    from zoo.model import Model
+
+log = logging.getLogger(__name__)
+
+_ERRORS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a model did. The `n_failed` examples with no answer count as wrong."""
+
+    model: Identity
+    n: int
+    n_failed: int
+    n_trained_on: int
+    figures: list[Figure]
+
+    @property
+    def trained_on_data(self) -> bool:
+        """Whether the model trained on any of the examples, which flatters the figures."""
+        return self.n_trained_on > 0
+
+    def figure(self, name: str, part: str = "all") -> Figure:
+        """A figure by its name and slice."""
+        return {(figure.name, figure.slice): figure for figure in self.figures}[name, part]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        figures = [figure.model_dump() for figure in self.figures]
+        return {**asdict(self), "trained_on_data": self.trained_on_data, "figures": figures}
+
+    def describe(self) -> str:
+        """The counts, in words."""
+        seen = "none of them"
+        if self.trained_on_data:
+            seen = f"{self.n_trained_on:,} of them, so these figures flatter it"
+        return (
+            f"{self.n:,} examples; {self.n_failed:,} got no answer and count as wrong. The model trained on "
+            f"{seen}."
+        )
+
+    def write(self, folder: Path, plots: Sequence[Path], notice: str = "") -> None:
+        """Write `report.md`, which shows the plots in the same folder, and `report.json`."""
+        blocks = [f"# {literal(self.model.name)}", self.describe(), notice, figure_tables(self.figures)]
+        blocks += [f"![{plot.stem}]({plot.name})" for plot in plots]
+        (folder / "report.md").write_text("\n\n".join(filter(None, blocks)) + "\n", "utf-8")
+        (folder / "report.json").write_text(json.dumps(self.to_dict(), indent=1) + "\n")
+
+
+def report_failures(errors: Sequence[str]) -> None:
+    """Log the first few errors, and how many more there are."""
+    for error in errors[:_ERRORS_SHOWN]:
+        log.warning("%s", error)
+    if len(errors) > _ERRORS_SHOWN:
+        log.warning("... and %d more.", len(errors) - _ERRORS_SHOWN)
+
+
+def answers(model: "Model[Any]", sources: Sequence[Any]) -> list[Any]:
+    """The model's result for each source, or None where it has none to compare with a label."""
+    results = list(track(model.stream(sources), "Predicting", len(sources)))
+    report_failures([result.error for result in results if isinstance(result, Failure)])
+    return [None if isinstance(r, Failure) or not model.judged(r) else r for r in results]
+
+
+def report_folder(report: str | os.PathLike[str] | None) -> Path | None:
+    """The folder for a report, made before the long work so that a wrong path fails early."""
+    if report is None:
+        return None
+    Path(report).mkdir(parents=True, exist_ok=True)
+    return Path(report)

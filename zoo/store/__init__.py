@@ -1,0 +1,1 @@
+"""The model folder: manifest, weights, card, migrations, and downloads from the hub."""

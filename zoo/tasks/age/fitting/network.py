@@ -1,0 +1,105 @@
+"""How the age network learns: augmentation, loss and validation."""
+
+from pathlib import Path
+
+import cv2
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zoo.learning.loop import History, Schedule, fit, infer
+from zoo.tasks.age.labels.groups import MEMBERSHIP, OLDEST, group_index
+from zoo.tasks.age.pipeline import SIDE, summarise, year_probabilities
+from zoo.vision import augment
+
+_YEARS = np.arange(OLDEST + 1, dtype=np.float32)
+
+
+def augment_face(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A face crop as a poor camera might have seen it."""
+    image = crop[:, :: rng.choice([1, -1])].astype(np.float32)
+    if rng.random() < 0.25:
+        image = augment.trim_edges(image, rng, 0.12)
+    image = augment.jitter(image, rng, degrees=7, zoom=0.07, shift=0.035)
+    if rng.random() < 0.3:
+        image = augment.low_resolution(image, rng, 20, 56)
+    elif rng.random() < 0.15:
+        image = augment.blur(image, rng)
+    if rng.random() < 0.7:
+        image = augment.relight(image, rng, darkest=0.25 if rng.random() < 0.25 else 0.8, cast=0.08)
+    if rng.random() < 0.2:
+        image = augment.noise(image, rng, 8)
+    image = augment.desaturate(image, 0.0 if rng.random() < 0.15 else rng.uniform(0.7, 1.2))
+    if rng.random() < 0.25:
+        image = augment.cover(image, rng, 0.45)
+    if rng.random() < 0.15:
+        image = augment.compress(image, rng)
+    return image.clip(0, 255)
+
+
+def age_loss(spans: tf.Tensor, years: tf.Tensor) -> tf.Tensor:
+    """The loss of distributions over years against labels (n, 2): youngest and oldest possible age.
+
+    Every label gives cross-entropy on its group. An exact age adds label distribution learning
+    with an error on the expected age (Gao et al., IJCAI 2018).
+    """
+    age, exact = tf.minimum(spans[:, :1], OLDEST), tf.cast(spans[:, 0] == spans[:, 1], tf.float32)
+    group = tf.gather(MEMBERSHIP, tf.cast(age[:, 0], tf.int32))
+    on_group = -tf.math.log(tf.reduce_sum(years @ MEMBERSHIP * group, 1) + 1e-7)
+    bell = tf.nn.softmax(-0.5 * ((_YEARS - age) / (0.8 + 0.04 * age)) ** 2)
+    divergence = tf.reduce_sum(bell * (tf.math.log(bell + 1e-7) - tf.math.log(years + 1e-7)), 1)
+    error = tf.abs(tf.reduce_sum(years * _YEARS, 1) - age[:, 0])
+    return 0.5 * on_group + exact * (divergence + 0.15 * error)
+
+
+def train(
+    network: keras.Model,
+    crops: np.ndarray,
+    spans: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    schedule: Schedule,
+    checkpoint: Path,
+    sides: tuple[int, ...] = (SIDE,),
+) -> History:
+    """Fit `network` on the (training, validation) `rows`.
+
+    Crops are augmented, and grow through `sides`. Rows of features in their place are taken as they are.
+    """
+    pictures = crops.ndim == 4
+    training, validation = rows
+    spans = spans.astype(np.float32)
+    groups = group_index(spans[:, 0])
+    # Rare groups count for more, so that the answer leans less on who was common in the data.
+    weights = np.bincount(groups[training], minlength=groups.max() + 1).clip(1)[groups] ** -0.5
+    weights = (weights / weights[training].mean()).astype(np.float32)
+
+    def make_batch(batch: np.ndarray, rng: np.random.Generator, done: float) -> tuple[np.ndarray, tuple]:
+        size, faces = (sides[int(done * len(sides))],) * 2, list(crops[batch])
+        if pictures:
+            faces = [
+                cv2.resize(augment_face(face, rng), size, interpolation=cv2.INTER_AREA) for face in faces
+            ]
+        return np.stack(faces), (spans[batch], weights[batch])
+
+    def loss(targets: tuple[tf.Tensor, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        return age_loss(targets[0], tf.nn.softmax(logits)) * targets[1]
+
+    predict = tf.function(lambda batch: year_probabilities(network, batch, pictures), autograph=False)
+
+    def validate() -> dict[str, float]:
+        years = tf.constant(infer(predict, crops, validation))
+        losses = age_loss(tf.constant(spans[validation]), years).numpy()
+        return {
+            "val_loss": float(np.average(losses, weights=weights[validation])),
+            "val_accuracy": float(np.mean(summarise(years)[1].numpy() == groups[validation])),
+        }
+
+    return fit(
+        network,
+        training,
+        make_batch,
+        loss,
+        schedule,
+        checkpoint,
+        validate if len(validation) else None,
+    )

@@ -1,0 +1,1 @@
+"""Age groups, and ages as people write them."""

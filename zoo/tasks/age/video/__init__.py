@@ -1,0 +1,1 @@
+"""Ages through a video."""

@@ -1,0 +1,62 @@
+"""What the age models say of a video."""
+
+from dataclasses import dataclass
+
+from zoo.inference.results import Result
+
+CAVEAT = "These count the faces seen, not everyone who passed. Someone who comes back is counted again."
+
+
+@dataclass(frozen=True)
+class TrackedFace:
+    """A face with its track's pooled age. One too small to judge has the group "unknown", and no age."""
+
+    track: int
+    box: tuple[float, ...]
+    age: float | None
+    group: str
+    probabilities: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class FrameResult(Result):
+    """The faces of one frame, from left to right. `time` is in seconds."""
+
+    frame: int
+    time: float
+    faces: list[TrackedFace]
+
+
+@dataclass(frozen=True)
+class Alert(Result):
+    """A track is confidently a "child" or an "older_person". No track has two."""
+
+    event: str
+    time: float
+    track: int
+    box: tuple[float, ...]
+    age: float
+    group: str
+    probability: float
+
+    def describe(self) -> str:
+        """When, and who."""
+        who = "a child" if self.event == "child" else "an older person"
+        age = f"about {self.age:.0f} ({self.probability:.0%})"
+        return f"{self.time:.1f} s: track {self.track} looks like {who}, {age}"
+
+
+@dataclass(frozen=True)
+class Counts(Result):
+    """The tracks in each group from the start until `time`."""
+
+    time: float
+    final: bool
+    counts: dict[str, int]
+    event: str = "counts"
+    note: str = CAVEAT
+
+    def describe(self) -> str:
+        """The counts on one line."""
+        counts = ", ".join(f"{group}: {count}" for group, count in self.counts.items())
+        return f"faces seen in {self.time:.1f} s: {counts}" + f"\n{self.note}" * self.final

@@ -1,0 +1,1 @@
+"""How a shape model is fitted."""

@@ -1,0 +1,301 @@
+"""`expression-kasm`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+from safetensors.numpy import load
+
+from zoo.data.examples import Example
+from zoo.errors import InputError, ModelError
+from zoo.gallery.metric import Distance
+from zoo.gallery.model import Enrolling
+from zoo.gallery.results import Match, match_in
+from zoo.inference.batching import Feed, Row
+from zoo.inference.results import Failure
+from zoo.inference.signature import Signature
+from zoo.model import StrPath
+from zoo.ops.procrustes import align
+from zoo.ops.refusals import first_refusal
+from zoo.store.folder import WEIGHTS
+from zoo.store.manifest import Figure, Identity
+from zoo.tasks.expression import architecture as network
+from zoo.tasks.expression.architecture import NEUTRAL, OTHER, Settings
+from zoo.tasks.expression.data import is_shape_file, labelled_shapes, load_shapes
+from zoo.tasks.expression.evaluate import Assessment, Neighbours
+from zoo.tasks.expression.pipeline import Outputs, Shapes
+from zoo.tasks.expression.shapes.files import read_shape
+
+REPAIR, ADD, KNOWN = "repair", "add_expression", "known_neutral"
+
+
+def _points(name: str) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec([None, None, None], tf.float32, name)}
+
+
+@dataclass(frozen=True)
+class ShapeResult(Match):
+    """`points` is the neutral shape, in the input's pose, units and order. `missing` were filled in."""
+
+    expression: str
+    missing: int
+    points: np.ndarray = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the points, which `--out` writes."""
+        return {name: value for name, value in super().to_dict().items() if name != "points"}
+
+    def describe(self) -> str:
+        """The expression, and who it is."""
+        filled = f", {self.missing} missing point(s) filled in" * bool(self.missing)
+        return f"{self.expression}{filled}" + f"; {super().describe()}" * (self.score is not None)
+
+
+class ExpressionKasm(Enrolling[ShapeResult]):
+    """The neutral shape behind an expression, from that one shape alone."""
+
+    inputs: ClassVar = _points("points")
+    item = "shape"
+    max_people = 2000
+    metric = Distance()
+    job: tuple[str, Any] | None = (
+        None  # what `predict` does in place of neutralising: a signature, and with what
+    )
+
+    @classmethod
+    def build_network(cls) -> keras.Model:
+        return network.shape_network(
+            Settings().kernel, network.part_shapes(3 * Settings().points, 176, 2400, 256, 8)
+        )
+
+    @property
+    def settings(self) -> Settings:
+        """The manifest's settings, checked."""
+        return self.manifest.read_settings(Settings)
+
+    def load_network(self) -> keras.Model:
+        parts = {name.removeprefix("model/"): value for name, value in load(self.files[WEIGHTS]).items()}
+        return network.filled_network(self.settings.kernel, parts)
+
+    @property
+    def shapes(self) -> Shapes:
+        """The graph's steps."""
+        return Shapes(self.network.get_layer("model"), self.settings, self.manifest.labels)
+
+    @property
+    def width(self) -> int:
+        """The length of a template."""
+        return self.shapes.model["metric"].shape[1]
+
+    def _each(self, points: tf.Tensor, change: Any) -> Outputs:
+        """What is found in each shape, with `change(row number, reading, displacement)` laid over that."""
+        shapes = self.shapes
+
+        def row(i: tf.Tensor) -> Outputs:
+            reading = shapes.read(points[i])
+            displacement = shapes.model.displacement(reading.reduced)
+            return {
+                "status": reading.status,
+                "expression": shapes.named(displacement)[1],
+                "missing": reading.missing,
+                "template": ((reading.reduced - displacement) @ shapes.model["metric"])[0],
+            } | change(i, reading, displacement)
+
+        blank = {"expression": tf.constant(""), "missing": tf.constant(0), "template": tf.zeros([self.width])}
+        return shapes.each(points, row, blank)
+
+    def template_graph(self, **inputs: tf.Tensor) -> Outputs:
+        return self._each(
+            inputs["points"], lambda _, shape, move: {"points": self.shapes.moved(shape, -move)}
+        )
+
+    def graph(self, **inputs: tf.Tensor) -> Outputs:
+        outputs = self.template_graph(**inputs)
+        templates = outputs.pop("template")
+        return outputs | self.identify_rows(outputs["status"], templates)
+
+    def _repair_graph(self, points: tf.Tensor) -> Outputs:
+        return self._each(points, lambda _, shape, __: {"points": shape.repaired})
+
+    def _add_graph(self, points: tf.Tensor, amounts: tf.Tensor) -> Outputs:
+        def change(i: tf.Tensor, shape: Any, _: tf.Tensor) -> Outputs:
+            return {"points": self.shapes.moved(shape, amounts[i][None] @ self.shapes.model["expressions"])}
+
+        return self._each(points, change)
+
+    def _known_graph(self, points: tf.Tensor, neutral: tf.Tensor) -> Outputs:
+        """The paper's form, z = n + P b, in the pose of `points`. It names no one: it was told who it is."""
+        shapes, neutral = self.shapes, tf.reshape(neutral, tf.shape(points))
+
+        def change(i: tf.Tensor, shape: Any, displacement: tf.Tensor) -> Outputs:
+            given = shapes.read(neutral[i])
+            made = shapes.moved(given, shapes.paper_change(shape, shapes.named(displacement)[0]))[None]
+            blind = shapes.moved(shape, -displacement)[None]
+            status = first_refusal(
+                (shape.status != "ok", shape.status), (given.status != "ok", "the neutral: " + given.status)
+            )
+            return {
+                "status": status,
+                "points": align(made, blind, tf.ones_like(made[..., :1])).apply(made)[0],
+            }
+
+        return self._each(points, change)
+
+    def _read_known(self, pair: Sequence[Any]) -> Feed:
+        points, neutral = (self.read(source)["points"] for source in pair)
+        if points.shape != neutral.shape:
+            raise InputError(f"the shape has the form {points.shape}, and its neutral {neutral.shape}")
+        return {"points": points, "neutral": neutral}
+
+    def _amounts(self, expression: str, intensity: float) -> np.ndarray:
+        names = [label for label in self.manifest.labels if label not in (NEUTRAL, OTHER)]
+        if expression.casefold() not in names or not 0 <= intensity <= 2:
+            raise ModelError(
+                f"An expression is one of {', '.join(names)}, at an intensity of 0 to 2; got {expression!r} "
+                f"at {intensity}."
+            )
+        return np.float32(intensity) * (np.array(self.manifest.labels) == expression.casefold())
+
+    def signatures(self) -> dict[str, Signature]:
+        count, sample = len(self.manifest.labels), lambda: self.sample()[1]
+        adding = self.inputs | {"amounts": tf.TensorSpec([None, count], tf.float32, "amounts")}
+        extra = [
+            Signature(REPAIR, self.inputs, self._repair_graph, self.read, sample),
+            Signature(
+                ADD,
+                adding,
+                self._add_graph,
+                lambda job: self.read(job[0]) | {"amounts": job[1]},
+                lambda: (sample(), np.ones(count, np.float32)),
+            ),
+            Signature(
+                KNOWN,
+                self.inputs | _points("neutral"),
+                self._known_graph,
+                self._read_known,
+                lambda: (sample(), sample()),
+            ),
+        ]
+        return super().signatures() | {signature.name: signature for signature in extra}
+
+    def _once(self, signature: str, source: Any) -> np.ndarray:
+        ((row, _),) = self.ask(signature, [source])
+        if isinstance(row, str):
+            raise InputError(f"The shape cannot be used: {row}.")
+        return row["points"]
+
+    def neutralise(self, shape: Any, neutral: Any = None) -> np.ndarray:
+        """The neutral points. Blind, or in the paper's form if you give that person's own `neutral`."""
+        return (
+            self._once(self.signature_name, shape) if neutral is None else self._once(KNOWN, (shape, neutral))
+        )
+
+    def repair(self, shape: Any) -> np.ndarray:
+        """The shape with its missing points filled in, and its expression kept."""
+        return self._once(REPAIR, shape)
+
+    def add_expression(self, shape: Any, expression: str, intensity: float = 1.0) -> np.ndarray:
+        """A neutral shape with an expression. An intensity of 1 is its mean in the training data."""
+        return self._once(ADD, (shape, self._amounts(expression, intensity)))
+
+    def configure(self, **options: Any) -> None:
+        """Make `predict` `repair` shapes, `add` an expression to them, or use a known `neutral`."""
+        chosen = {name: options.pop(name) for name in ("repair", "add", "neutral") if name in options}
+        super().configure(**options)
+        if len(chosen) > 1:
+            raise ModelError(f"Choose one of {' and '.join(chosen)}.")
+        if "add" in chosen:
+            self.job = ADD, self._amounts(chosen["add"], 1.0)
+        elif "neutral" in chosen:
+            try:
+                self.job = KNOWN, self.read(chosen["neutral"])["points"]
+            except InputError as error:
+                raise ModelError(f"The neutral shape cannot be used: {error}.") from error
+        elif chosen["repair"]:
+            self.job = REPAIR, None
+
+    def ask(
+        self, signature_name: str, sources: Iterable[Any], *where: Any, **more: Any
+    ) -> Iterator[tuple[Row | str, Identity]]:
+        if self.job and signature_name == self.signature_name:
+            signature_name, given = self.job
+            sources = sources if given is None else ((source, given) for source in sources)
+        return super().ask(signature_name, sources, *where, **more)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.gallery.means)
+
+    def networks(self) -> list[Any]:
+        return [*super().networks(), *([self._neighbours] if len(self.people) > 1 else [])]
+
+    def choose(self, templates: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+        return self._neighbours(templates) if len(self.people) > 1 else super().choose(templates, scores)
+
+    def read(self, source: Any) -> Feed:
+        return {"points": read_shape(source).points.astype(np.float32)}
+
+    def takes(self, file: Path) -> bool:
+        return is_shape_file(file)
+
+    def expand(self, inputs: Any) -> list[Any]:
+        """As for any model; an array of three axes is a batch of shapes."""
+        return super().expand(list(inputs) if getattr(inputs, "ndim", 0) == 3 else inputs)
+
+    def find_people(self, data: Path) -> Iterable[Example]:
+        return labelled_shapes(data)
+
+    def result(self, row: Row, source: str, model: Identity) -> ShapeResult:
+        points = np.asarray(row["points"], np.float32)
+        return ShapeResult(
+            source, model, *match_in(row), row["expression"].decode(), int(row["missing"]), points
+        )
+
+    def sample(self) -> tuple[str, np.ndarray]:
+        model, labels = self.shapes.model, self.manifest.labels
+        label = "happy" if "happy" in labels else labels[-1]
+        rested = tf.reduce_mean(model["points"] - model.displacement(model["points"]), 0)
+        flat = model["mean"] + model.expand((rested + model["expressions"][labels.index(label)])[None])[0]
+        return f"the mean training face, made {label}", flat.numpy().reshape(self.settings.points, -1)
+
+    def output_ending(self, source: str) -> str:
+        return Path(source).suffix or ".npy"
+
+    def write(self, source: Any, result: ShapeResult, file: Path) -> None:
+        file.write_bytes(read_shape(source).render(result.points))
+
+    def plot(self, source: Any, result: ShapeResult, file: Path) -> None:
+        from zoo.tasks.expression.plots import draw_change
+
+        mean = self.shapes.model["mean"].numpy().reshape(self.settings.points, -1)
+        mean = mean[self.settings.landmarks] if len(result.points) == len(self.settings.landmarks) else mean
+        given, made = (points[: len(mean)] for points in (self.repair(source), result.points))
+        draw_change(given, made, mean, f"input: {result.describe()}", file)
+
+    def among_themselves(
+        self, examples: Sequence[Example]
+    ) -> tuple[list[Figure], dict[str, np.ndarray], int]:
+        """Each person's neutral shape is the gallery, and the truth for their other shapes."""
+        data, _ = load_shapes(examples)
+        found, posed = Assessment.of(self, data), data.labels != NEUTRAL
+        if found.refused.all():
+            raise InputError(next(r.error for r in self.stream([examples[0].path]) if isinstance(r, Failure)))
+        distances = {
+            "distance to the neutral, as captured": found.before[posed],
+            "neutralised": found.after[posed],
+        }
+        return found.figures(), distances, int(found.refused.sum())
+
+    def finetune(self, data: StrPath, **options: Any) -> Self:
+        from zoo.learning.job import Request
+        from zoo.tasks.expression.train import finetune
+
+        request = Request.checked(self.name, options, ("kernel", "width"))
+        self.require_no_gallery()
+        self.store_weights()
+        return finetune(self, data, request)

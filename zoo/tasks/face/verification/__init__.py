@@ -1,0 +1,1 @@
+"""From two faces to a score, a threshold and a call."""

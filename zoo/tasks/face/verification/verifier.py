@@ -1,0 +1,255 @@
+"""What both face models share: from two photos to a score, a threshold and a call."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import tensorflow as tf
+from pydantic import BaseModel
+
+from zoo.data.examples import Example
+from zoo.errors import InputError, ModelError
+from zoo.gallery.model import NO_SCORE
+from zoo.gallery.people import turns
+from zoo.inference.batching import Feed, Row
+from zoo.inference.signature import DEFAULT_SIGNATURE, Signature
+from zoo.learning.loop import infer, tabulate
+from zoo.metrics.evaluation import Evaluation, report_folder
+from zoo.metrics.intervals import share
+from zoo.model import StrPath, label_of
+from zoo.ops.batches import in_chunks
+from zoo.ops.refusals import first_refusal
+from zoo.store.manifest import Identity
+from zoo.tasks.face import evaluate as scoring
+from zoo.tasks.face.data import Pairs, labelled_pairs
+from zoo.tasks.face.results import PairFailure, PairResult
+from zoo.tasks.face.verification.rates import Tail, require_rate
+from zoo.vision.faces import Framing, subject_faces
+from zoo.vision.files import decode_pixels
+from zoo.vision.model import ImageModel, portrait
+
+if TYPE_CHECKING:
+    from zoo.learning.job import TrainingResult
+    from zoo.tasks.face.train import FaceJob
+
+VERIFY = "verify"
+MIN_FACE = 40  # pixels; a smaller face says too little of who it is
+PAIR_INPUTS = {name: tf.TensorSpec([None], tf.string, name) for name in ("a_bytes", "b_bytes")}
+
+
+class PairSettings(BaseModel):
+    """A face model's `settings` in its manifest."""
+
+    false_accept_rate: float = 0.01
+    impostors: Tail | None = None
+
+
+class Verifier(ImageModel[Any]):
+    """A face becomes a code, and two codes a score."""
+
+    settings_type: ClassVar[type[PairSettings]]
+    finetune_options: ClassVar[frozenset[str]] = frozenset({"false_accept_rate", "calibrate_only"})
+    calibration_photos: ClassVar[int]  # the most whose impostor pairs are all scored
+
+    @property
+    @abstractmethod
+    def framing(self) -> Framing:
+        """The crops that `encode` takes."""
+
+    @abstractmethod
+    def encode(self, crops: tf.Tensor) -> tf.Tensor:
+        """Each crop's code."""
+
+    @abstractmethod
+    def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        """The score of each pair of codes. Swapping them does not change it."""
+
+    @abstractmethod
+    def learn(self, job: "FaceJob") -> "TrainingResult":
+        """Change this model's weights to suit the job's photos."""
+
+    def starting_point(self, options: dict[str, Any]) -> Self:
+        """The model that fine-tuning with these options starts from."""
+        return type(self)(self.manifest, self.files)
+
+    @property
+    def settings(self) -> Any:
+        """The manifest's settings, checked."""
+        return self.manifest.read_settings(self.settings_type)
+
+    def set(self, **changes: Any) -> None:
+        """Change settings, and the threshold that follows from them."""
+        settings = self.settings.model_copy(update=changes)
+        threshold = settings.impostors and settings.impostors.threshold(
+            require_rate(settings.false_accept_rate)
+        )
+        self.revise(settings=settings.model_dump(), threshold=threshold)
+
+    def configure(self, **options: Any) -> None:
+        """Choose the `false_accept_rate` that the threshold is set for."""
+        rate = options.pop("false_accept_rate", self.settings.false_accept_rate)
+        super().configure(**options)
+        if rate != self.settings.false_accept_rate:
+            self.set(false_accept_rate=rate)
+            self.revise(
+                limits=[f"{self.threshold_note} The figures below are from before.", *self.manifest.limits]
+            )
+
+    @property
+    def threshold_note(self) -> str:
+        """What the threshold is set for, and what it rests on."""
+        rate = self.settings.false_accept_rate
+        basis = self.settings.impostors.describe(rate)
+        return (
+            f"The threshold, {self.manifest.threshold:.4f}, is set for {rate * 100:g}% false accepts "
+            f"({basis})."
+        )
+
+    def crop_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The crop of the face that each photo is of."""
+        return subject_faces(inputs["image_bytes"], self.framing)
+
+    def codes_of(self, crops: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A code for every crop; zeros outside `rows`."""
+        self.networks()
+        encode = tf.function(self.encode, autograph=False)
+        return tabulate(encode, crops, rows, label="Encoding")
+
+    def scores_of(self, codes: np.ndarray, pairs: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+        """The scores of pairs (n, 2) of row numbers; NaN where a row is not usable."""
+        self.networks()
+        compare = tf.function(self.compare, autograph=False)
+        size = max(2**19 // codes[0].size, 1)
+        scores = infer(
+            lambda p: compare(codes[p[:, 0]], codes[p[:, 1]]), pairs, np.arange(len(pairs)), size, "Comparing"
+        )
+        return scores if usable is None else np.where(usable[pairs].all(axis=1), scores, np.nan)
+
+    def impostor_scores(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The scores of all pairs of two people among `rows`. Past the limit, later photos are left out."""
+        chosen = rows[np.argsort(turns(people[rows]), kind="stable")][: self.calibration_photos]
+        pairs = chosen[np.stack(np.triu_indices(len(chosen), 1), 1)]
+        return self.scores_of(codes, pairs[people[pairs[:, 0]] != people[pairs[:, 1]]])
+
+    def calibrate(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> None:
+        """Set the threshold on the people of these rows, whom the network has not trained on."""
+        self.set(impostors=Tail.of(self.impostor_scores(codes, people, rows)))
+
+    def pair_graph(self, a_bytes: tf.Tensor, b_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The served outputs, one row a pair."""
+        faces = self.crop_graph(image_bytes=tf.reshape(tf.stack([a_bytes, b_bytes], 1), [-1]))
+        a, b = ({name: values[side::2] for name, values in faces.items()} for side in (0, 1))
+        status = first_refusal(
+            *((f["status"] != "ok", f"{side}: " + f["status"]) for side, f in (("a", a), ("b", b)))
+        )
+
+        def score(crops: tf.Tensor) -> tf.Tensor:
+            codes = self.encode(crops)
+            return self.compare(codes[0::2], codes[1::2])
+
+        scores = tf.where(status == "ok", in_chunks(score, faces["inputs"], 16, tf.zeros([0])), NO_SCORE)
+        rate = self.settings.false_accept_rate
+        fixed = {
+            "threshold": self.manifest.threshold,
+            "false_accept_rate": tf.constant(rate, tf.float64),
+            "extrapolated": not self.settings.impostors.supports(rate),
+        }
+        return {
+            "status": status,
+            "same": scores >= self.manifest.threshold,
+            "score": scores,
+            "a_box": a["box"],
+            "b_box": b["box"],
+            **{name: tf.fill(tf.shape(status), value) for name, value in fixed.items()},
+        }
+
+    def read_pair(self, pair: Sequence[Any]) -> Feed:
+        """Two photos as the graph's inputs."""
+        feed = {}
+        for side, source in zip("ab", pair, strict=True):
+            try:
+                feed[f"{side}_bytes"] = self.read(source)["image_bytes"]
+            except InputError as error:
+                raise InputError(f"{side}: {error}") from error
+        return feed
+
+    def sample(self) -> tuple[str, Any]:
+        about, file = portrait()
+        return f"{about} and its mirror image", (file, decode_pixels(file.read_bytes())[::2, ::-2])
+
+    def signatures(self) -> dict[str, Signature]:
+        pairs = Signature(VERIFY, PAIR_INPUTS, self.pair_graph, self.read_pair, lambda: self.sample()[1])
+        return {DEFAULT_SIGNATURE: pairs, VERIFY: pairs}
+
+    def stream(self, inputs: Any, server: str | None = None, name: str | None = None) -> Iterator[Any]:
+        """As for any model. A list of 2-tuples is a list of pairs to verify."""
+        sources = self.expand(inputs)
+        if all(isinstance(source, tuple) and len(source) == 2 for source in sources):
+            answers = zip(sources, self.ask(VERIFY, sources, server, name), strict=True)
+            return (self.pair_result(pair, *answer) for pair, answer in answers)
+        if self.signature_name == VERIFY:
+            raise ModelError(f"{self.name} only compares two photos. Use: zoo verify {self.name} A B")
+        return super().stream(sources, server, name)
+
+    def pair_result(self, pair: Sequence[Any], row: Row | str, model: Identity) -> PairResult | PairFailure:
+        """The typed answer in one row of `pair_graph`'s outputs, or in a refusal."""
+        a, b = (label_of(source, f"photo {side}") for side, source in zip("ab", pair, strict=True))
+        about = (f"{a} and {b}", model, a, b)
+        if isinstance(row, str):
+            culprit = {"a: ": a, "b: ": b}.get(row[:3])
+            return PairFailure(*about, f"{culprit}: {row[3:]}." if culprit else f"{a} or {b}: {row}.")
+        score, threshold = (round(float(row[name]), 5) for name in ("score", "threshold"))
+        a_box, b_box = (tuple(round(float(edge), 1) for edge in row[name]) for name in ("a_box", "b_box"))
+        rate = float(row["false_accept_rate"])
+        return PairResult(
+            *about, bool(row["same"]), score, threshold, rate, bool(row["extrapolated"]), a_box, b_box
+        )
+
+    def verify(self, a: Any, b: Any, server: str | None = None, name: str | None = None) -> PairResult:
+        """Whether two photos are of one person. Raises InputError unless each is clearly of one face."""
+        return self.predict([(a, b)], server, name)[0]
+
+    def judge(self, photos: Sequence[Example], pairs: Pairs) -> np.ndarray:
+        """The scores of pairs of these photos, each of which is read once. NaN where one is refused."""
+
+        def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
+            faces = self.crop_graph(image_bytes=image_bytes)
+            return {"status": faces["status"], "code": self.encode(faces["inputs"])}
+
+        used, places = np.unique(pairs.rows, return_inverse=True)
+        codes, usable = self.collect([photos[row].path for row in used.tolist()], graph, "code")
+        return self.scores_of(codes, places.reshape(-1, 2), usable)
+
+    def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
+        """Figures on pairs of photos."""
+        listed, folder = labelled_pairs(data), report_folder(report)
+        same, threshold = listed.pairs.same, self.manifest.threshold or 0.0
+        scores = self.judge(listed.photos, listed.pairs)
+        figures = scoring.pair_figures(same, scores, threshold)
+        if listed.folds is not None and listed.folds.any():
+            figures += share("accuracy over the folds", scoring.right_over_folds(same, scores, listed.folds))
+        seen = self.has_seen(listed.photos)[listed.pairs.rows].any(axis=1)
+        evaluation = Evaluation(
+            self.manifest.identity, len(same), int(np.isnan(scores).sum()), int(seen.sum()), figures
+        )
+        if folder:
+            from zoo.metrics.plots import draw_scores
+
+            draw_scores(
+                {"one person": scores[same], "two people": scores[~same]}, threshold, folder / "scores.png"
+            )
+            if 0 < same.sum() < len(same):
+                scoring.draw_roc({"ROC": {"all pairs": (same, scores)}}, folder / "roc.png")
+            evaluation.write(
+                folder, [plot for name in ("scores", "roc") if (plot := folder / f"{name}.png").exists()]
+            )
+        return evaluation
+
+    def finetune(self, data: StrPath, **options: Any) -> Self:
+        from zoo.learning.job import Request
+        from zoo.tasks.face.train import finetune
+
+        request = Request.checked(self.name, options, self.finetune_options)
+        self.store_weights()
+        return finetune(self, data, request)

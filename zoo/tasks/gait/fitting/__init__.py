@@ -1,0 +1,1 @@
+"""How the gait models are fitted."""

@@ -1,0 +1,1 @@
+"""Chest films: their views, masks and records."""

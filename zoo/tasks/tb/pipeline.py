@@ -1,0 +1,79 @@
+"""From encoded films to checked films with their lungs, in TensorFlow ops."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import keras
+import tensorflow as tf
+
+from zoo.ops.batches import map_concat
+from zoo.ops.refusals import first_refusal
+from zoo.tasks.tb.architecture import OVERVIEW
+from zoo.tasks.tb.films.views import Film, decode_film, resample, standardise
+from zoo.vision.header import read_header
+
+Outputs = dict[str, tf.Tensor]
+
+MIN_SIDE = 200  # pixels, without borders
+MIN_LUNGS = 0.04  # of the film's area
+NOT_A_FILM = "the image is not an upright chest film"
+
+
+def overview(film: Film) -> tf.Tensor:
+    """The whole film as the segmenter and the film check see it."""
+    return standardise(resample(film.pixels, OVERVIEW))
+
+
+def map_films(image_bytes: tf.Tensor, function: Callable[[Film], Outputs], blank: Outputs) -> Outputs:
+    """`function` of each film, stacked. A row whose `status` is not "ok" gets `blank` instead."""
+
+    def row(i: tf.Tensor) -> Outputs:
+        header = read_header(image_bytes[i])
+        outputs = tf.cond(
+            header.status == "ok",
+            lambda: function(decode_film(image_bytes[i], header)),
+            lambda: {**blank, "status": header.status},
+        )
+        ok = outputs["status"] == "ok"
+        kept = {name: tf.where(ok, outputs[name], blank[name]) for name in blank}
+        return {name: value[None] for name, value in {**kept, "status": outputs["status"]}.items()}
+
+    empty = {name: tf.zeros([0, *value.shape], value.dtype) for name, value in blank.items()}
+    return map_concat(row, tf.size(image_bytes), {**empty, "status": tf.zeros([0], tf.string)})
+
+
+@dataclass(frozen=True)
+class LungFinder:
+    """The segmenter and the film check."""
+
+    unet: keras.Model
+    check: keras.Model
+
+    def __call__(self, film: Film) -> tuple[tf.Tensor, tf.Tensor]:
+        """The film's status, and its lung probabilities (OVERVIEW, OVERVIEW, 1)."""
+        small = overview(film)
+        upright, negative, turned, _ = tf.unstack(tf.nn.softmax(self.check(small[None], training=False))[0])
+        lungs = tf.sigmoid(self.unet(small[None], training=False))[0]
+        status = first_refusal(
+            (tf.math.reduce_std(small) < 5, f"{NOT_A_FILM}: it is blank"),
+            (negative > 0.5, f"{NOT_A_FILM}: it may be a negative, and bones must be white"),
+            (turned > 0.5, f"{NOT_A_FILM}: it may be sideways or upside down"),
+            (upright < 0.5, NOT_A_FILM),
+            (tf.reduce_mean(lungs) < MIN_LUNGS, f"{NOT_A_FILM}: no lungs were found"),
+            (
+                tf.reduce_min(film.frame[2:] - film.frame[:2]) < MIN_SIDE,
+                f"the film is under {MIN_SIDE} pixels a side",
+            ),
+        )
+        return status, lungs
+
+
+def place(square: tf.Tensor, film: Film) -> tf.Tensor:
+    """A map over the film, at the size of the whole image, with zeros on the borders."""
+    inner = tf.image.resize(square, film.frame[2:] - film.frame[:2])
+    return tf.image.pad_to_bounding_box(inner, film.frame[0], film.frame[1], film.size[0], film.size[1])
+
+
+def to_bytes(pixels: tf.Tensor) -> tf.Tensor:
+    """Pixels from 0 to 255, rounded for a cache."""
+    return tf.saturate_cast(pixels + 0.5, tf.uint8)

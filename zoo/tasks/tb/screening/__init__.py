@@ -1,0 +1,1 @@
+"""From a network's scores to a call, and its evidence."""
