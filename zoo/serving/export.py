@@ -3,23 +3,39 @@
 import shutil
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from zoo.errors import ServingError
-from zoo.inference.batching import Tensors, collate
+from zoo.inference.batching import Runner, Tensors, collate
 from zoo.inference.signature import Signature
 from zoo.serving import repository
 from zoo.serving.scan import faults
 from zoo.serving.session import WARM_UP, Servable
 from zoo.store.folder import CARD, MANIFEST
+from zoo.store.manifest import Manifest
 from zoo.store.staging import PARTIAL, staged_folder
 
-if TYPE_CHECKING:
-    from zoo.model import Model
+
+class Exportable(Protocol):
+    """What an export needs of a model."""
+
+    @property
+    def manifest(self) -> Manifest:
+        """Its name, architecture and settings."""
+
+    @property
+    def card(self) -> str:
+        """Its card, as Markdown."""
+
+    def signatures(self) -> dict[str, Signature]:
+        """The ways into it, by the names that they are served under."""
+
+    def run(self, signature: Signature) -> Runner:
+        """A signature's graph, compiled in this process."""
 
 
 def predict_request(name: str, signature: str, feeds: Tensors) -> predict_pb2.PredictRequest:
@@ -31,7 +47,7 @@ def predict_request(name: str, signature: str, feeds: Tensors) -> predict_pb2.Pr
     return request
 
 
-def _traced(model: "Model[Any]", signature: Signature) -> Any:
+def _traced(model: Exportable, signature: Signature) -> Any:
     identity = model.manifest.identity
     about = {
         "model_name": identity.name,
@@ -46,7 +62,7 @@ def _traced(model: "Model[Any]", signature: Signature) -> Any:
     return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs.values())
 
 
-def _write_saved_model(model: "Model[Any]", folder: Path) -> None:
+def _write_saved_model(model: Exportable, folder: Path) -> None:
     signatures = model.signatures()
     traced = {name: _traced(model, each) for name, each in signatures.items() if name == each.name}
     # A module that holds the Keras model itself would save, then fail to run in a Session.
@@ -56,7 +72,7 @@ def _write_saved_model(model: "Model[Any]", folder: Path) -> None:
     tf.saved_model.save(module, str(folder), signatures=named)
 
 
-def _write_extras(model: "Model[Any]", name: str, warm_up: dict[str, Tensors], folder: Path) -> None:
+def _write_extras(model: Exportable, name: str, warm_up: dict[str, Tensors], folder: Path) -> None:
     (folder / WARM_UP).parent.mkdir()
     with tf.io.TFRecordWriter(str(folder / WARM_UP)) as writer:
         for signature, feeds in warm_up.items():
@@ -85,7 +101,7 @@ def _check(folder: Path, feeds: dict[str, Tensors], expected: dict[str, Tensors]
                 )
 
 
-def export(model: "Model[Any]", repo: Path, name: str, base_path: str | None) -> Path:
+def export(model: Exportable, repo: Path, name: str, base_path: str | None) -> Path:
     """Write `repo/name/VERSION` whole or not at all, then add it to `models.config`."""
     repository.require_name(name)
     if base_path is not None and not base_path.startswith("/") and "://" not in base_path:
