@@ -8,6 +8,7 @@ import typer
 from zoo.cli.terminal import (
     DataArgument,
     DetectorOption,
+    FpsOption,
     GroupsOption,
     JsonOption,
     ModelArgument,
@@ -37,10 +38,17 @@ def evaluate(
     rate: RateOption = None,
     detector: DetectorOption = None,
     groups: GroupsOption = None,
+    fps: FpsOption = None,
 ) -> None:
     """Measure a model on labelled data. An input with no answer counts as wrong."""
     loaded = load(
-        model, sensitivity=sensitivity, vote=vote, false_accept_rate=rate, detector=detector, groups=groups
+        model,
+        sensitivity=sensitivity,
+        vote=vote,
+        false_accept_rate=rate,
+        detector=detector,
+        groups=groups,
+        fps=fps,
     )
     evaluation = loaded.evaluate(data, report)
     if as_json:

@@ -9,6 +9,8 @@ import typer
 
 from zoo import registry
 from zoo.cli.terminal import (
+    DetectorOption,
+    FpsOption,
     JsonOption,
     ModelArgument,
     RateOption,
@@ -36,13 +38,14 @@ def verify(
     ] = None,
     as_json: JsonOption = False,
     rate: RateOption = None,
+    detector: DetectorOption = None,
     server: ServerOption = None,
     name: ServedNameOption = None,
 ) -> None:
     """Say whether two photos are of one person. The exit status is 1 only where a pair cannot be judged."""
     if bool(pairs) == bool(a) or bool(a) != bool(b):
         raise ZooError("Give two photos, or --pairs FILE.")
-    loaded = load(model, false_accept_rate=rate)
+    loaded = load(model, false_accept_rate=rate, detector=detector)
     from zoo.progress import track
     from zoo.tasks.face.data import pairs_to_verify
     from zoo.tasks.face.verification.verifier import Verifier
@@ -71,6 +74,8 @@ def enroll(
     false_alarm_rate: Annotated[
         float | None, typer.Option(help="face-embed: the share of strangers' faces that may be named.")
     ] = None,
+    detector: DetectorOption = None,
+    fps: FpsOption = None,
 ) -> None:
     """Add people to a model, or remove them, so that `predict` names them. Nothing is retrained."""
     folder = registry.locate(model)
@@ -88,7 +93,7 @@ def enroll(
         if (out / "manifest.json").exists() and read_manifest(out).enrolment:
             raise ModelError(f"{out} is a gallery already. To add to it, run: zoo enroll {out} DATA")
         require_free(out)
-    loaded = load(model, false_alarm_rate=false_alarm_rate)
+    loaded = load(model, false_alarm_rate=false_alarm_rate, detector=detector, fps=fps)
     from zoo.gallery.enrol import TITLE
     from zoo.gallery.model import Enrolling
 

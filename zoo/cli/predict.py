@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,9 +13,11 @@ from zoo.cli import video
 from zoo.cli.outputs import OutputNames
 from zoo.cli.terminal import (
     DetectorOption,
+    FpsOption,
     GroupsOption,
     JsonOption,
     ModelArgument,
+    OverwriteOption,
     SensitivityOption,
     ServedNameOption,
     ServerOption,
@@ -45,6 +48,7 @@ def predict(
         Path | None,
         typer.Option(metavar="DIR", help="Write each answer's file, such as a mask or an annotated video."),
     ] = None,
+    overwrite: OverwriteOption = False,
     server: ServerOption = None,
     name: ServedNameOption = None,
     sensitivity: SensitivityOption = None,
@@ -58,6 +62,7 @@ def predict(
     ] = None,
     detector: DetectorOption = None,
     groups: GroupsOption = None,
+    fps: FpsOption = None,
     camera: video.CameraOption = None,
     region: video.RegionOption = None,
     child_age: video.ChildOption = None,
@@ -84,6 +89,7 @@ def predict(
         neutral=neutral,
         detector=detector,
         groups=groups,
+        fps=fps,
     )
     from zoo.tasks.age.model import AgeModel
     from zoo.vision.video import Camera, is_video_file
@@ -108,8 +114,8 @@ def predict(
     elif plot and all(moving):
         raise ZooError("--plot draws photos. For an annotated video, use --out.")
     videos = video.VideoFiles(out, crops, paths, sum(moving)) if any(moving) else None
-    plots = OutputNames(plot, paths, sources) if plot else None
-    files = OutputNames(out, paths, sources) if out and not videos else None
+    plots = OutputNames(plot, paths, sources, overwrite) if plot else None
+    files = OutputNames(out, paths, sources, overwrite) if out and not videos else None
 
     whole = True
     for is_video, pairs in groupby(zip(moving, sources, strict=True), lambda pair: pair[0]):
@@ -142,9 +148,10 @@ def _answer(
             continue
         try:
             if files:
-                model.write(result.input, result, files.next(result.input, model.output_ending(result.input)))
+                ending = model.output_ending(result.input)
+                files.write(result.input, ending, partial(model.write, result.input, result))
             if plots:
-                model.plot(result.input, result, plots.next(result.input, ".plot.png"))
+                plots.write(result.input, ".plot.png", partial(model.plot, result.input, result))
         except InputError as error:
             warn(f"Error: {result.input} cannot be written or drawn: {error}.")
             whole = False

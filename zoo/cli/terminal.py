@@ -40,7 +40,13 @@ ServedNameOption = Annotated[
     str | None, typer.Option(help="On the server: NAME, NAME/labels/LABEL or NAME/versions/N.")
 ]
 DetectorOption = Annotated[
-    str | None, typer.Option(help="Age models: mtcnn, or haar for the paper's cascade.")
+    str | None, typer.Option(help="Age and face models: mtcnn, yunet, or haar for the paper's cascade.")
+]
+FpsOption = Annotated[
+    float | None, typer.Option(help="Gait models: frames a second of walks that hold no times.")
+]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that exist, instead of picking free names.")
 ]
 GroupsOption = Annotated[
     str | None, typer.Option(metavar="0-17,18+", help="Age models: your own age groups.")

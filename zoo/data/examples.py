@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,7 @@ from zoo.errors import DataError
 log = logging.getLogger(__name__)
 
 MAX_EXAMPLES = 500_000
+_LABELS_SHOWN = 40
 PATH_COLUMN = (
     "path",
     "filepath",
@@ -41,21 +44,51 @@ class Example:
     person: str | None = None
     attributes: dict[str, str] = field(default_factory=dict)  # figures are also given by these
     public_id: str | None = None  # its name in a public data set, which survives re-encoding
+    origin: str = field(default="", compare=False)  # where the label was read, such as "file names"
+    label_name: str = field(default="", compare=False)  # what it is counted under, if not the label itself
+
+
+def _counted(counts: Counter[str]) -> str:
+    def in_order(name: str) -> tuple[int, str]:
+        number = re.match(r"\d{1,9}", name)
+        return int(number[0]) if number else 0, name
+
+    return ", ".join(f"{name} ({counts[name]:,})" for name in sorted(counts, key=in_order))
+
+
+def report_labels(data: Path, labels: Iterable[str], origins: Iterable[str], what: str = "examples") -> None:
+    """Log how many examples each label has and where the labels were read, so that a misreading shows."""
+    counts = Counter(labels)
+    if len(counts) <= _LABELS_SHOWN:
+        listed = _counted(counts)
+    else:
+        ranked, half = counts.most_common(), _LABELS_SHOWN // 4
+        most, fewest = (_counted(Counter(dict(part))) for part in (ranked[:half], ranked[-half:]))
+        listed = f"{len(counts):,} labels. Most: {most}. Fewest: {fewest}"
+    log.info("%s %s in %s: %s.", f"{counts.total():,}", what, data, listed)
+    log.info("The labels come from %s.", _counted(Counter(origins)))
 
 
 def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterable[Example]]) -> list[Example]:
-    """What `find` gives, each file once. Raises if there are none, too many, or two labels for a file."""
+    """What `find` gives, each file once, counted in the log.
+
+    Raises if there are none, too many, or two labels for a file.
+    """
     if not os.path.exists(source):
         raise DataError(f"{os.fspath(source)} does not exist.")
     unique: dict[Path, Example] = {}
     for example in find(data := Path(source)):
-        if unique.setdefault(example.path, example).label != example.label:
-            raise DataError(f"{data} gives {example.path} two different labels.")
+        if (first := unique.setdefault(example.path, example)).label != example.label:
+            raise DataError(f"{data} gives {example.path} two labels: {first.label} and {example.label}.")
         if len(unique) > MAX_EXAMPLES:
             raise DataError(f"{data} has more than {MAX_EXAMPLES:,} examples.")
     if not unique:
         raise DataError(f"{data} has no labelled examples.")
-    return list(unique.values())
+    examples, usual = list(unique.values()), "folder and file names" if data.is_dir() else "the table"
+    report_labels(
+        data, (e.label_name or str(e.label) for e in examples), (e.origin or usual for e in examples)
+    )
+    return examples
 
 
 def report_unlabelled(files: Sequence[Path]) -> None:
