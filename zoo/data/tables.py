@@ -1,21 +1,26 @@
 """Users' tables, as spreadsheets really save them."""
 
-import csv
 import io
 import itertools
 import os
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from zoo.data.text import MAX_CELLS, MAX_TABLE_BYTES, read_text, table_texts
 from zoo.errors import DataError
 
-MAX_TABLE_BYTES = 200_000_000
-_HEADER_WITHIN = 50  # rows
+__all__ = ["MAX_TABLE_BYTES", "HeaderError", "TableRow", "read_table", "read_text", "simplify"]
+
+_HEADER_WITHIN = 200  # lines
+_DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2212"
+_UNIT = re.compile(r"[(\[].*[)\]]|years?|yrs?|months?|weeks?|days?|units?|", re.IGNORECASE)
+
+Columns = Mapping[str, Sequence[str]]
 
 
 class HeaderError(DataError):
@@ -29,25 +34,27 @@ def simplify(text: str) -> str:
 
 @dataclass(frozen=True)
 class TableRow:
-    """One row's cells, by the columns' standard names."""
+    """One row's cells, and the columns' titles as written, by the columns' standard names."""
 
     table: Path
     line: int
     cells: dict[str, str]
+    titles: Mapping[str, str]
 
     def error(self, problem: str) -> DataError:
         """An error that points at this row."""
         return DataError(f"{self.table}, line {self.line}: {problem}.")
+
+    def origin(self, column: str) -> str:
+        """Where a label in this column comes from, for the count of labels."""
+        return f"the column {self.titles[column]!r}"
 
     def file(self, column: str, must_exist: bool = True) -> Path:
         """The file that a cell names, relative to the table."""
         if not (written := self.cells[column]):
             raise self.error(f"the {column} is missing")
         slashed = written.replace("\\", "/")
-        for spelling in (
-            written,
-            *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")),
-        ):
+        for spelling in (written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))):
             if os.path.isfile(path := self.table.parent / spelling):
                 return path
         if not must_exist:
@@ -55,57 +62,109 @@ class TableRow:
         raise self.error(f"there is no file {written!r}; paths are relative to the table's folder")
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
+def _rows(table: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row that is not empty. Every cell stays text: `007`, `NA`."""
+    import pandas as pd
+
+    lines = text.split("\n")
+    width = max(line.count(separator) for line in lines) + 1
+    if width * len(lines) > MAX_CELLS or width > 2**14:
+        raise DataError(f"{table} has more than {MAX_CELLS:,} cells or {2**14:,} columns.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            frame = pd.read_csv(
+                io.StringIO(separator * (width - 1) + "\n" + text),  # pandas takes the width from this line
+                sep=separator,
+                header=None,
+                names=range(width),
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+    except pd.errors.ParserError as error:
+        place = re.search(r"(?:row|line) (\d+)", str(error))
+        raise DataError(f"{table}{f', line {place[1]}' if place else ''}: a quote is not closed.") from error
+    line = 0
+    for cells in frame.to_numpy().tolist():
         if any(stripped := [cell.strip() for cell in cells]):
-            yield reader.line_num, stripped
+            yield line, stripped
+        line += 1 + "".join(cells).count("\n")
 
 
-def _find_columns(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
-    """Where each column's first spelling in `header` stands. A unit in brackets is ignored."""
-    names = [simplify(re.sub(r"[(\[].*", "", cell)) for cell in header]
+def _find_columns(header: list[str], columns: Columns) -> dict[str, list[int]]:
+    """Where each column's first spelling in `header` stands. A unit in brackets is no part of a name."""
+    names = [simplify(re.sub(r"[(\[].*", "", cell, flags=re.DOTALL)) for cell in header]
     spelt = {
         column: next((s for s in spellings if s in names), None) for column, spellings in columns.items()
     }
     return {column: [i for i, name in enumerate(names) if name == s] for column, s in spelt.items() if s}
 
 
-def _parse(
-    table: Path, text: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]
-) -> Iterator[TableRow]:
-    for separator in ",;\t| ":
-        rows = _rows(text, separator)
-        for _, header in itertools.islice(rows, _HEADER_WITHIN if separator != " " else 1):
-            found = _find_columns(header, columns)
-            if not found.keys() >= set(required):
-                continue
-            if twice := [column for column, places in found.items() if len(places) > 1]:
-                raise DataError(f"{table} has two {twice[0]} columns. Keep one.")
-            for line, cells in rows:
-                row = TableRow(table, line, {c: "".join(cells[at : at + 1]) for c, (at,) in found.items()})
-                if any(cells[len(header) :]):
-                    raise row.error(
-                        f"more cells than the header has; put quotes round a value with {separator!r}"
-                    )
-                if cells != header and not (cells[0].startswith("#") and not any(cells[1:])):
-                    yield row
-            return
-    raise HeaderError(f"{table} needs a header row with the columns {' and '.join(required)}.")
+def _find_header(
+    table: Path, text: str, separators: str, columns: Columns, required: Sequence[str]
+) -> tuple[str, int] | None:
+    """The separator and the line at which the required columns are named."""
+    head = "\n".join(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+    for separator, closing in itertools.product(separators, ("", '"')):  # the head may end inside quotes
+        with suppress(DataError):
+            rows = _rows(table, head + closing, separator)
+            # Any title has spaces between its words, so a table parted by spaces cannot have one.
+            for line, cells in itertools.islice(rows, 1 if separator == " " else None):
+                if _find_columns(cells, columns).keys() >= set(required):
+                    return separator, line
+    return None
 
 
-def read_text(file: Path) -> str:
-    """A text file's content, in whatever encoding."""
-    if file.stat().st_size > MAX_TABLE_BYTES:
-        raise DataError(f"{file} is larger than {MAX_TABLE_BYTES // 10**6} MB.")
-    if (text := from_bytes(file.read_bytes()).best()) is None:
-        raise DataError(f"{file} is not a text table. Save it as CSV, or name a folder.")
-    return str(text)
+def _body(table: Path, text: str, separator: str, start: int, columns: Columns) -> Iterator[TableRow]:
+    rows = itertools.dropwhile(lambda row: row[0] < start, _rows(table, text, separator))
+    _, header = next(rows)
+    found = _find_columns(header, columns)
+    if twice := [column for column, places in found.items() if len(places) > 1]:
+        raise DataError(f"{table} has two {twice[0]} columns. Keep one.")
+    places = {column: place for column, (place,) in found.items()}
+    titles = {column: header[place] for column, place in places.items()}
+    # A column with no title is part of the table if the header's line has a separator for it.
+    named = max(place for place, title in enumerate(header) if title) + 1
+    ending = text.split("\n", start)[start - 1].rstrip("\r").replace('""', "")
+    width = named + len(ending) - len(ending.rstrip(separator))
+    for number, (line, cells) in enumerate(rows):
+        chosen = {column: cells[at] if cells[at].strip(_DASHES) else "" for column, at in places.items()}
+        row = TableRow(table, line, chosen, titles)
+        if number == 0 and all(_UNIT.fullmatch(cell.strip(_DASHES)) for cell in cells):
+            titles |= {c: f"{titles[c]} ({unit.strip('()[]')})" for c, unit in row.cells.items() if unit}
+        elif cells[0].startswith("#") and not any(cells[1:]):
+            continue
+        elif any(cells[width:]):
+            raise row.error(f"more cells than the header has; put quotes round a value with {separator!r}")
+        elif any("\n" in cell for cell in row.cells.values()):
+            raise row.error("a cell runs over several lines; is a quote not closed?")
+        elif cells != header and any(row.cells.values()):
+            yield row
 
 
-def read_table(table: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[TableRow]:
-    """The rows of a CSV or TSV file. `columns` lists each column's simplified spellings, best first."""
-    try:
-        return list(_parse(table, read_text(table), columns, required))
-    except csv.Error as error:
-        raise DataError(f"{table} is not a CSV or TSV table: {error}.") from error
+def read_table(table: Path, columns: Columns, required: Sequence[str]) -> list[TableRow]:
+    """The rows of a CSV or TSV file, or of the one sheet of an `.xlsx` workbook that has the columns.
+
+    A title above the header, empty rows and a repeated header are passed over. A dash is an empty cell.
+
+    Args:
+        table: The file.
+        columns: For each column's standard name, its simplified spellings, best first.
+        required: The standard names that the header must have.
+
+    Example:
+        >>> rows = read_table(Path("ages.csv"), {"path": ("path", "file"), "age": ("age",)}, ["path", "age"])
+        >>> rows[0].file("path"), rows[0].cells["age"]
+    """
+    sheets = [
+        (text, header)
+        for text, separator in table_texts(table)
+        if (header := _find_header(table, text, separator or ",;\t| ", columns, required))
+    ]
+    if not sheets:
+        raise HeaderError(f"{table} needs a header row with the columns {' and '.join(required)}.")
+    if len(sheets) > 1:
+        raise DataError(f"{table} has {len(sheets)} sheets with these columns. Keep one, or hide the others.")
+    ((text, header),) = sheets
+    return list(_body(table, text, *header, columns))
