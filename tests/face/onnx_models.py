@@ -7,7 +7,8 @@ SIDE = 32
 
 
 class Net:
-    def __init__(self, opset):
+    def __init__(self, opset, side=SIDE):
+        self.side = side
         self.opset, self.nodes, self.constants, self.rng = opset, [], [], np.random.default_rng(0)
 
     def op(self, kind, *inputs, **attributes):
@@ -42,11 +43,11 @@ class Net:
         return self.op("PRelu", x, self.rng.uniform(0, 0.5, (channels, 1, 1)))
 
     def file(self, output):
-        face = helper.make_tensor_value_info("face", TensorProto.FLOAT, [1, 3, SIDE, SIDE])
+        face = helper.make_tensor_value_info("face", TensorProto.FLOAT, [1, 3, self.side, self.side])
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
         graph = helper.make_graph(self.nodes, "net", [face], [result], self.constants)
         return helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
         ).SerializeToString()
 
 

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -40,6 +41,15 @@ def test_the_real_mobilefacenet_matches_onnxruntime(data):
     agree((data / "samples" / "mobilefacenet.onnx").read_bytes(), 112)
 
 
+def test_the_real_sface_matches_opencv_and_yunet_is_no_embedder(data):
+    file = data / "samples" / "face_recognition_sface_2021dec_int8bq.onnx"
+    crop = face(0, 112)
+    wanted = cv2.FaceRecognizerSF.create(str(file), "").feature(np.ascontiguousarray(crop[..., ::-1]))
+    np.testing.assert_allclose(convert(file.read_bytes(), "RGB, 0 to 255")[1](crop[None]), wanted, atol=1e-3)
+    with pytest.raises(zoo.ModelError, match=r"^a face embedder gives one vector; this has 12 outputs$"):
+        convert(file.with_name("face_detection_yunet_2023mar_int8bq.onnx").read_bytes(), "RGB, 0 to 255")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -47,7 +57,7 @@ def test_the_real_mobilefacenet_matches_onnxruntime(data):
         (onnx_models.with_operator("Relu"), "gives one vector"),
         (onnx_models.with_operator("Transpose"), "at its Transpose node"),
         (onnx_models.sface()[:900], "not an ONNX file"),
-        (b"", "takes one input"),
+        (b"", "not an ONNX file"),
     ],
     ids=["operator", "output", "use", "cut", "empty"],
 )

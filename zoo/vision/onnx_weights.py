@@ -71,9 +71,10 @@ def fold(node: onnx.NodeProto, values: dict[str, Any], opset: int) -> np.ndarray
     if node.op_type == "ConstantOfShape" and values[node.input[0]].prod(dtype=float) > _MOST_FILLED:
         raise ValueError(f"it fills more than {_MOST_FILLED:,} values")
     # As a graph, since the evaluator takes a bare node for one of the newest opset.
-    ends = [[onnx.helper.make_empty_tensor_value_info(n) for n in names] for names in (inputs, node.output)]
-    graph = onnx.helper.make_graph([node], "constant", *ends)
-    return np.asarray(ReferenceEvaluator(graph, opsets={node.domain: opset}).run(None, inputs)[0])
+    given, made = ([onnx.ValueInfoProto(name=name) for name in names] for names in (inputs, node.output))
+    graph = onnx.helper.make_graph([node], "constant", given, made)
+    (value,) = ReferenceEvaluator(graph, opsets={node.domain: opset}).run(None, inputs)
+    return np.asarray(value)
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class OnnxGraph:
         constants: By name, the weights that `nodes` read, dequantised and reshaped as the file asks.
             They are in ONNX's layout: a convolution's kernel is (out, in / groups, height, width).
         nodes: The nodes that depend on an input, in the order in which they run.
-        inputs: The true inputs, without the weights that some files list among them.
+        inputs: The true inputs. Some files list weights among them, and names that no node reads.
         outputs: The names of the outputs.
         opset: The version of the standard operators.
     """
@@ -140,7 +141,6 @@ def read_onnx(content: bytes) -> OnnxGraph:
         for tensor in model.graph.initializer:
             where = f"its weight {tensor.name!r}"
             values[tensor.name] = numpy_helper.to_array(tensor)
-        inputs = [entry for entry in model.graph.input if entry.name not in values]
         for node in model.graph.node:
             where = describe(node)
             if (value := fold(node, values, opset)) is None:
@@ -151,4 +151,5 @@ def read_onnx(content: bytes) -> OnnxGraph:
         raise ModelError(f"{where} is damaged: {str(error).partition(chr(10))[0]}") from error
     read = {name for node in nodes for name in node.input}
     constants = {name: value for name, value in values.items() if name in read}
+    inputs = [entry for entry in model.graph.input if entry.name in read - values.keys()]
     return OnnxGraph(constants, nodes, inputs, [entry.name for entry in model.graph.output], opset)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from zoo.errors import ModelError
 
+MAX_SIDE = 512
 _DEVIATION = np.array([58.395, 57.12, 57.375])
 SCALINGS: dict[str, tuple[Any, Any]] = {  # scale and offset, for RGB from 0 to 255
     "-1 to 1": (1 / 128, -127.5 / 128),
@@ -33,6 +34,7 @@ Kind = Literal[
     "MaxPooling2D",
     "Multiply",
     "PReLU",
+    "Pad",
     "Permute",
     "ReLU",
     "Rescaling",
@@ -64,6 +66,7 @@ _OPTIONS = [
 ]
 
 
+@keras.saving.register_keras_serializable("zoo")
 class GroupedConv2D(layers.Conv2D):
     """A grouped convolution. Keras would hand it to XLA, which TensorFlow Serving lacks."""
 
@@ -71,7 +74,14 @@ class GroupedConv2D(layers.Conv2D):
         # One plain convolution with zeros between the groups, since the CPU has no gradient for groups.
         mask = np.kron(np.eye(self.groups), np.ones((kernel.shape[2], self.filters // self.groups)))
         whole = tf.tile(kernel, [1, 1, self.groups, 1]) * tf.constant(mask, inputs.dtype)
-        return tf.nn.conv2d(inputs, whole, self.strides, self.padding.upper(), dilations=self.dilation_rate)
+        return tf.nn.convolution(
+            inputs, whole, self.strides, self.padding.upper(), dilations=self.dilation_rate
+        )
+
+
+def _pad(x: KerasTensor, padding: Any, mode: Any, value: Any) -> KerasTensor:
+    """Padding with other values than zeros, for which Keras has an operation but no layer."""
+    return keras.ops.pad(x, [[0, 0], *padding, [0, 0]], mode, value if mode == "constant" else None)
 
 
 class Step(BaseModel):
@@ -82,19 +92,22 @@ class Step(BaseModel):
     options: dict[str, int | float | str | bool | list | None] = Field(default_factory=dict)
     name: str = ""
 
-    def apply(self, tensors: list[KerasTensor]) -> tuple[keras.Layer, KerasTensor]:
-        """The layer, and its output on the tensors so far."""
+    def apply(self, tensors: list[KerasTensor]) -> tuple[list[keras.Variable], KerasTensor]:
+        """The layer's weights, and its output on the tensors so far."""
+        inputs = [tensors[number] for number in self.inputs]
+        if self.kind == "Pad":
+            return [], _pad(inputs[0], *(self.options[key] for key in ("padding", "mode", "value")))
         options = {key: self.options[key] for key in _OPTIONS if key in self.options}
         kind = GroupedConv2D if options.get("groups", 1) != 1 else getattr(layers, self.kind)
         layer = kind(name=self.name or f"step{len(tensors)}", **options)
-        inputs = [tensors[number] for number in self.inputs]
-        return layer, layer(inputs if len(inputs) > 1 else inputs[0])
+        output = layer(inputs if len(inputs) > 1 else inputs[0])
+        return layer.weights, output
 
 
 class LayerGraph(BaseModel):
     """A network on square faces. Its output is that of the step numbered `output`."""
 
-    side: int = Field(gt=0, le=512)
+    side: int = Field(gt=0, le=MAX_SIDE)
     steps: list[Step]
     output: int
 
