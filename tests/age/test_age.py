@@ -45,7 +45,7 @@ def test_the_three_layouts(tmp_path):
     assert labels(table) == {"x.jpg": (31.5, 31.5), "c.jpg": (55, 100)}
 
 
-@pytest.mark.parametrize("age", ["", "-3", "1985", "adult", "18-25"])
+@pytest.mark.parametrize("age", ["", "-3", "1985", "adult", "25-18"])
 def test_a_bad_age_names_its_line(tmp_path, age):
     write(tmp_path / "a.jpg", b"")
     with pytest.raises(zoo.DataError, match="line 2"):

@@ -3,6 +3,8 @@ import pytest
 from tests.support import film, loaded, write
 from tests.tb.dicoms import dicom
 from zoo import DataError
+from zoo.data.examples import read_examples
+from zoo.tasks.tb.data import labelled_films
 
 
 def read(data, name="tb-fast"):
@@ -42,6 +44,63 @@ def test_a_folder_a_class(tmp_path, sick, well):
     assert {name: example.label for name, example in read(tmp_path).items()} == {"a.png": 1, "b.dcm": 0}
 
 
+def classes(root, names):
+    for name in names.split():
+        write(root / name, b"")
+    return " ".join(f"{e.path.stem}={e.label}" for e in read_examples(root, labelled_films))
+
+
+WELL, SICK = "MCUCXR_0001_0", "MCUCXR_0002_1"
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted"),
+    [
+        ("TB/normal/a.png TB/tb/b.png TB/unsorted/x.png TB/y.png", "a=0 b=1"),
+        (f"tb/images/{WELL}.png tb/images/{SICK}.png tb/unsorted/x.png", f"{WELL}=0 {SICK}=1"),
+        (f"tb/{WELL}.png tb/{SICK}.png", f"{WELL}=0 {SICK}=1"),
+        (f"normal/{WELL}.png tb/{SICK}.png tb/x.png", f"{WELL}=0 {SICK}=1 x=1"),
+        ("normal/1/a.png tb/0/b.png tb/1/c.png", "a=0 b=1 c=1"),
+        ("0/tb/a.png 1/normal/b.png", "a=1 b=0"),
+        ("tb/0/a.png tb/1/b.png tb/2/c.png", "a=1 b=1 c=1"),
+        ("-/x.png tb/a.png", "a=1"),
+    ],
+)
+def test_which_folders_are_classes(tmp_path, names, wanted):
+    assert classes(tmp_path, names) == wanted
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        f"tb/{WELL}.png normal/a.png",
+        f"normal/{SICK}.png",
+        f"tb/{WELL}.png",
+        f"tb/{WELL}.png tb/{SICK}.png images/MCUCXR_0003_0.png",
+        f"tb/normal/{SICK}.png tb/tb/a.png",
+        "tb/negative/a.png tb/positive/b.png normal/c.png",
+        "tb/0/a.png tb/1/b.png",
+    ],
+)
+def test_two_readings_stop_the_work(tmp_path, names):
+    with pytest.raises(DataError, match="has two labels") as error:
+        classes(tmp_path, names)
+    assert all(part in str(error.value) for part in (names.split()[0], "says tb", "says not_tb"))
+
+
+def test_a_dash_is_no_label_and_the_labels_are_counted(tmp_path, caplog):
+    for name in ("a", "b", f"{WELL}.png"):
+        write(tmp_path / name, b"")
+    table = write(tmp_path / "t.csv", f"path,Label,Age (months)\na,normal,30\nb,-,\n{WELL}.png,tb,\n")
+    with caplog.at_level("INFO"):
+        first, second = read_examples(table, labelled_films)
+    assert (first.label, first.attributes, second.label) == (0, {"age": "0-17"}, 1)
+    for part in ("such as line 3", "overrules", "not_tb (1), tb (1)", "the column 'Label' (2)"):
+        assert part in caplog.text
+    with pytest.raises(DataError, match="line 3: beside"):
+        read_examples(write(table, "path,tb\na,+\nb,-\n"), labelled_films)
+
+
 def test_a_table_with_patients(tmp_path):
     for name in "abc":
         write(tmp_path / name, b"")
@@ -51,7 +110,7 @@ def test_a_table_with_patients(tmp_path):
     assert [(example.label, example.person) for example in examples] == [(1, "p1"), (0, "p1"), (0, None)]
 
 
-@pytest.mark.parametrize("label", ["", "TB?", "-1", "0.5", "pneumonia"])
+@pytest.mark.parametrize("label", ["", "-", "+/-", "TB?", "-1", "0.5", "pneumonia"])
 def test_an_unclear_label_is_refused(tmp_path, label):
     write(tmp_path / "a", b"")
     with pytest.raises(DataError, match="line 2: a label is"):

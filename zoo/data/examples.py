@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
+from zoo.data.tables import TableRow
 from zoo.errors import DataError
 
 log = logging.getLogger(__name__)
 
 MAX_EXAMPLES = 500_000
 _LABELS_SHOWN = 40
+_BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 PATH_COLUMN = (
     "path",
     "filepath",
@@ -79,7 +81,9 @@ def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterabl
     unique: dict[Path, Example] = {}
     for example in find(data := Path(source)):
         if (first := unique.setdefault(example.path, example)).label != example.label:
-            raise DataError(f"{data} gives {example.path} two labels: {first.label} and {example.label}.")
+            both = [e.label_name or e.label for e in (first, example)]
+            both = both if both[0] != both[1] else [first.label, example.label]
+            raise DataError(f"{data} gives {example.path} two different labels: {both[0]} and {both[1]}.")
         if len(unique) > MAX_EXAMPLES:
             raise DataError(f"{data} has more than {MAX_EXAMPLES:,} examples.")
     if not unique:
@@ -95,6 +99,36 @@ def report_unlabelled(files: Sequence[Path]) -> None:
     """Say which files of a data folder are left out."""
     if files:
         log.warning("Left out %d file(s) with no label, such as %s.", len(files), files[0])
+
+
+def report_overruled(files: Sequence[Path]) -> None:
+    """Say for which files a table corrects the label in the name."""
+    if files:
+        log.warning(
+            "The table overrules the label in the names of %d file(s), such as %s.", len(files), files[0]
+        )
+
+
+def two_labels(file: Path, first: tuple[str, str], second: tuple[str, str]) -> DataError:
+    """The error for a file that two sources label differently. Each is where it was read, and the label."""
+    return DataError(
+        f"{file} has two labels: {first[0]} says {first[1]}, and {second[0]} says {second[1]}. Move or "
+        "rename it, or give a table of paths and labels, which overrules both."
+    )
+
+
+def labelled_rows(
+    rows: list[TableRow], column: str, wanted: str, blanks: Set[str] = _BLANKS
+) -> list[TableRow]:
+    """The rows that have a label. The others are reported; if all lack one, `wanted` says what it is."""
+    kept = [row for row in rows if row.cells[column].casefold() not in blanks]
+    if rows and not kept:
+        raise rows[0].error(f"{wanted}; no row has one")
+    if left := [row.line for row in rows if row.cells[column].casefold() in blanks]:
+        log.warning(
+            "Left out %d row(s) of %s with no label, such as line %d.", len(left), rows[0].table, left[0]
+        )
+    return kept
 
 
 def fingerprints(examples: Sequence[Example]) -> np.ndarray:

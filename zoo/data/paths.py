@@ -1,6 +1,7 @@
 """Finding users' files."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -13,18 +14,27 @@ def _is_clutter(name: str) -> bool:
 
 
 def find_files(folder: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
-    """The wanted files below `folder`, by name. Hidden ones are passed over; links are followed."""
+    """The wanted files below `folder`, by name. Hidden ones are passed over; links are followed.
+
+    A sub-folder that cannot be listed is given too, so that reading it says why and the rest goes on.
+    """
 
     def walk(here: Path, above: frozenset[Path]) -> Iterator[Path]:
         if (real := here.resolve()) in above:
             return
-        for name in sorted(os.listdir(here)):
-            path = here / name
-            if _is_clutter(name):
-                continue
-            if path.is_dir():
+        try:
+            names = sorted(os.listdir(here))
+        except PermissionError:
+            names = []
+            yield here
+        for path in (here / name for name in names if not _is_clutter(name)):
+            try:
+                mode = path.stat().st_mode
+            except OSError:  # a broken link, which reading will report
+                mode = stat.S_IFREG
+            if stat.S_ISDIR(mode):
                 yield from walk(path, above | {real})
-            elif (path.is_file() or not path.exists()) and wanted(path):
+            elif stat.S_ISREG(mode) and wanted(path):
                 yield path
 
     return walk(folder, frozenset())

@@ -6,32 +6,33 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
+from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, labelled_rows, report_unlabelled
 from zoo.data.paths import find_files
 from zoo.data.tables import read_table
 from zoo.errors import DataError
 from zoo.gallery.store import person_key
 
 
-def named(files: Iterable[tuple[Path, str]]) -> Iterator[Example]:
+def named(files: Iterable[tuple[Path, str]], origin: str = "") -> Iterator[Example]:
     """Examples whose label and person are the name, in the first spelling met."""
     spellings: dict[str, str] = {}
     for path, written in files:
         name = unicodedata.normalize("NFC", written.strip().encode(errors="replace").decode())
         name = spellings.setdefault(person_key(name), name)
-        yield Example(path, name, name)
+        yield Example(path, name, name, origin=origin)
 
 
-def _from_table(table: Path) -> Iterator[tuple[Path, str]]:
+def _from_table(table: Path) -> Iterator[Example]:
     columns = {"path": PATH_COLUMN, "person": (*PERSON_COLUMN, "name", "label")}
-    for row in read_table(table, columns, required=("path", "person")):
-        if not row.cells["person"]:
-            raise row.error("the person is missing")
-        yield row.file("path"), row.cells["person"]
+    rows = read_table(table, columns, required=("path", "person"))
+    rows = labelled_rows(rows, "person", "the person is missing", blanks={""})  # Na is a name
+    return named(
+        ((row.file("path"), row.cells["person"]) for row in rows), rows[0].origin("person") if rows else ""
+    )
 
 
 def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[Path, str]]:
-    found = {path: path.relative_to(folder).parts for path in find_files(folder, takes)}
+    found = {path: path.parts[len(folder.parts) :] for path in find_files(folder, takes)}
     inside = {path: parts for path, parts in found.items() if len(parts) > 1}
     if not inside:
         raise DataError(
@@ -54,7 +55,7 @@ def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[
 
 def people_files(data: Path, takes: Callable[[Path], bool]) -> Iterator[Example]:
     """The files in a folder or a table, each with its person's name."""
-    return named(_from_folder(data, takes) if data.is_dir() else _from_table(data))
+    return named(_from_folder(data, takes), "folder names") if data.is_dir() else _from_table(data)
 
 
 def person_numbers(examples: Iterable[Example]) -> np.ndarray:

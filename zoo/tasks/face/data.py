@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from zoo.data.examples import Example, read_examples
-from zoo.data.tables import HeaderError, TableRow, read_table, read_text
+from zoo.data.examples import Example, labelled_rows, read_examples, report_labels
+from zoo.data.tables import HeaderError, TableRow, read_table
+from zoo.data.text import read_text, table_texts
 from zoo.errors import DataError
 from zoo.gallery.people import named, people_files, person_numbers
 from zoo.model import StrPath
@@ -23,10 +23,12 @@ _SIDES = {
 }
 _SAME = dict.fromkeys(("1", "true", "yes", "y", "same", "match", "genuine"), True)
 _SAME |= dict.fromkeys(("0", "-1", "false", "no", "n", "different", "mismatch", "impostor"), False)
+_KINDS = ("two people", "one person")
+_WANTED = "same is 1 or 0, yes or no"
 
 
 class Pairs(NamedTuple):
-    """TableRow numbers (n, 2) of photos, and whether each pair is of one person."""
+    """Row numbers (n, 2) of photos, and whether each pair is of one person."""
 
     rows: np.ndarray
     same: np.ndarray
@@ -114,20 +116,40 @@ def pairs_to_verify(table: StrPath) -> list[tuple[Path, Path]]:
 def _labelled(row: TableRow) -> tuple[Example, Example, bool]:
     written = row.cells["same"]
     if (same := _SAME.get(re.sub(r"[.,]0+$", "", written.casefold()))) is None:
-        raise row.error(f"same is 1 or 0, yes or no; got {written!r}")
+        raise row.error(f"{_WANTED}; got {written!r}")
     a, b = (_with_public_name(Example(row.file(side), None)) for side in "ab")
     return a, b, same
 
 
+def _from_rows(rows: list[TableRow]) -> PairSet:
+    pairs = [_labelled(row) for row in rows]
+    first: dict[frozenset[Path], tuple[int, bool]] = {}
+    for row, (a, b, same) in zip(rows, pairs, strict=True):
+        line, earlier = first.setdefault(frozenset((a.path, b.path)), (row.line, same))
+        if earlier != same:
+            raise row.error(
+                f"{a.path} and {b.path} are {_KINDS[same]} here, and {_KINDS[earlier]} on line {line}"
+            )
+    return PairSet.listed(pairs)
+
+
 def _listed_pairs(file: Path) -> PairSet | None:
-    lines = [line.split() for line in read_text(file).splitlines() if line.strip()]
-    if lines and len(lines[0]) <= 2 and "".join(lines[0]).isdigit():
-        return _lfw(file, lines)
-    columns = {**_SIDES, "same": ("same", "issame", "label", "match", "decision")}
-    with suppress(HeaderError):
-        if rows := read_table(file, columns, required=("a", "b", "same")):
-            return PairSet.listed([_labelled(row) for row in rows])
-    return None
+    text, separator = next(table_texts(file), ("", None))
+    lines = [] if separator else [line.split() for line in text.splitlines() if line.strip()]
+    if lines and len(lines[0]) <= 2 and "".join(lines[0]).isdecimal():
+        listed, origin = _lfw(file, lines), "the names on each line"
+    else:
+        columns = {**_SIDES, "same": ("same", "issame", "label", "match", "decision")}
+        try:
+            rows = labelled_rows(read_table(file, columns, ("a", "b", "same")), "same", _WANTED)
+        except HeaderError:
+            return None
+        if not rows:
+            raise DataError(f"{file} has no pairs.")
+        listed, origin = _from_rows(rows), rows[0].origin("same")
+    same = listed.pairs.same.tolist()
+    report_labels(file, (_KINDS[value] for value in same), [origin] * len(same), "pairs")
+    return listed
 
 
 def labelled_pairs(data: StrPath) -> PairSet:

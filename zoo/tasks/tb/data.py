@@ -6,18 +6,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
+from zoo.data.examples import (
+    PATH_COLUMN,
+    PERSON_COLUMN,
+    Example,
+    labelled_rows,
+    report_overruled,
+    report_unlabelled,
+    two_labels,
+)
 from zoo.data.paths import find_files
-from zoo.data.tables import read_table, simplify
+from zoo.data.tables import TableRow, read_table, simplify
+from zoo.data.units import AGE_COLUMN
 from zoo.errors import DataError
+from zoo.tasks.tb.films.classes import CLASS_NAMES, ClassFolders, Folder, class_of
 from zoo.tasks.tb.films.nlm import NlmRecords, describe
 from zoo.vision.files import is_image_file, patient_key
 
-_TB = "tb tuberculosis ptb positive pos tbpositive yes y true 1"
-_NOT_TB = (
-    "nottb notb nontb nottuberculosis notuberculosis normal healthy negative neg tbnegative no n false 0"
-)
-_LABELS = dict.fromkeys(_TB.split(), 1) | dict.fromkeys(_NOT_TB.split(), 0)
 _MASK_FOLDER = re.compile(r"(manual|left|right|lung)?masks?")
 _MASK_ENDING = re.compile(r"[_ -]mask$", re.IGNORECASE)
 _COLUMNS = {
@@ -25,28 +30,15 @@ _COLUMNS = {
     "person": PERSON_COLUMN,
     "site": ("site", "hospital", "clinic"),
     "sex": ("sex", "gender"),
-    "age": ("age", "ageyears"),
+    "age": AGE_COLUMN,
 }
 _LABEL_COLUMN = ("label", "tb", "tuberculosis", "class", "diagnosis", "target", "result")
-
-
-def _label(text: str) -> int | None:
-    """1 for TB and 0 for none. A sign is kept apart from the letters: "TB-" is not "TB"."""
-    spelt = re.sub(r"^([01])[.,]0+$", r"\1", text.strip())
-    if re.search(r"[?/<>]|^[-\u2212]\d|\d[.,]\d", spelt):
-        return None
-    spelt = re.sub(r"\(?\+(ve)?\)?$", "positive", re.sub(r"\(?[-\u2212\u2013](ve)?\)?$", "negative", spelt))
-    return _LABELS.get(simplify(spelt))
-
-
-def _classes(folders: tuple[str, ...]) -> list[int]:
-    """The labels that folder names give, outermost first. Below a named class, 0 and 1 only number things."""
-    labelled = [(part, label) for part in folders if (label := _label(part)) is not None]
-    return [label for part, label in labelled if not part.isdigit()] or [label for _, label in labelled[:1]]
+_MASK_COLUMN = ("mask", "maskpath", "maskfile", "lungmask")
+_WANTED = "a label is tb or not_tb (or 1 and 0, yes and no)"
 
 
 def _is_mask(path: Path, folder: Path) -> bool:
-    in_masks = any(_MASK_FOLDER.fullmatch(simplify(part)) for part in path.relative_to(folder).parts[:-1])
+    in_masks = any(_MASK_FOLDER.fullmatch(simplify(part)) for part in path.parts[len(folder.parts) : -1])
     return in_masks or bool(_MASK_ENDING.search(path.stem))
 
 
@@ -54,45 +46,81 @@ def _with_patient(example: Example) -> Example:
     return example if example.person else replace(example, person=patient_key(example.path))
 
 
-def _from_table(table: Path, column: str, spellings: tuple[str, ...]) -> Iterator[Example]:
+def _from_row(row: TableRow, records: NlmRecords) -> Example:
+    """A row's film, with what the table and the NLM say about it. Its label is that of its name, or None."""
+    known = records.example(path := row.file("path")) or Example(path, None)
+    site, sex, age = (row.cells.get(name, "") for name in ("site", "sex", "age"))
+    attributes = known.attributes | describe(site, sex, age, row.titles.get("age", ""))
+    person = row.cells.get("person", "").casefold() or known.person
+    return _with_patient(replace(known, person=person, attributes=attributes))
+
+
+def _classed(example: Example, label: int, origin: str) -> Example:
+    return replace(example, label=label, origin=origin, label_name=CLASS_NAMES[label])
+
+
+def _from_table(table: Path) -> Iterator[Example]:
+    rows = read_table(table, {**_COLUMNS, "label": _LABEL_COLUMN}, required=("path", "label"))
+    labelled = labelled_rows(rows, "label", _WANTED)
+    if len(labelled) < len(rows) and all(row.cells["label"] == "+" for row in labelled):
+        blank = next(row for row in rows if row.cells["label"] != "+")
+        raise blank.error("beside +, this may mean not_tb or no label; write tb and not_tb")
+    records, overruled = NlmRecords(), []
+    labels = {cell: class_of(cell) for cell in {row.cells["label"] for row in labelled}}
+    for row in labelled:
+        if (label := labels[row.cells["label"]]) is None:
+            raise row.error(f"{_WANTED}; got {row.cells['label']!r}")
+        film = _from_row(row, records)
+        overruled += [film.path] if film.label not in (None, label) else []
+        yield _classed(film, label, row.origin("label"))
+    report_overruled(overruled)
+
+
+def _from_folder(data: Path) -> Iterator[Example]:
     records = NlmRecords()
-    for row in read_table(table, {**_COLUMNS, column: spellings}, required=("path", column)):
-        label = (row.file("mask"),) if column == "mask" else _label(row.cells[column])
-        if label is None:
-            raise row.error(f"a label is tb or not_tb (or 1 and 0, yes and no); got {row.cells[column]!r}")
-        known = records.example(path := row.file("path")) or Example(path, None)
-        given = describe(*(row.cells.get(name, "") for name in ("site", "sex", "age")))
-        person = row.cells.get("person", "").casefold() or known.person
-        yield _with_patient(Example(path, label, person, known.attributes | given, known.public_id))
-
-
-def labelled_films(data: Path) -> Iterator[Example]:
-    """Films labelled 1 for TB and 0 for none."""
-    if not data.is_dir():
-        yield from _from_table(data, "label", _LABEL_COLUMN)
-        return
-    records, unlabelled, any_found = NlmRecords(), [], False
-    for path in find_files(data, lambda file: is_image_file(file) and not _is_mask(file, data)):
-        named = records.example(path)
-        classes = _classes(path.relative_to(data).parts[:-1])
-        # A data set's own folder is often called "tb", so an NLM name, then the innermost class, decides.
-        if named or classes:
-            any_found = True
-            yield _with_patient(named or Example(path, classes[-1]))
-        else:
-            unlabelled.append(path)
-    if not any_found:
+    films: dict[Folder, list[Example]] = defaultdict(list)
+    for path in find_files(data, lambda file: not _is_mask(file, data) and is_image_file(file)):
+        films[path.parts[len(data.parts) : -1]].append(records.example(path) or Example(path, None))
+    classes = ClassFolders({f: {film.label for film in found} - {None} for f, found in films.items()})
+    examples, unlabelled = [], []
+    for folder, found in films.items():
+        placed = [(f"its folder {name!r}", label) for name, label in classes.readings(folder)]
+        for film in found:
+            readings = placed if film.label is None else [*placed, ("its name", film.label)]
+            if len(sources := {label: source for source, label in readings}) > 1:
+                raise two_labels(film.path, *((source, CLASS_NAMES[n]) for n, source in sources.items()))
+            if readings:
+                origin = "folder names" if placed else "NLM file names"
+                examples.append(_with_patient(_classed(film, readings[0][1], origin)))
+            else:
+                unlabelled.append(film.path)
+    if not examples:
         raise DataError(
             f"{data} has no labelled films. Put them in folders named tb and not_tb, keep the NLM's file "
             "names, or give the path of a table with the columns path and label."
         )
     report_unlabelled(unlabelled)
+    yield from sorted(examples, key=lambda example: example.path.parts)
+
+
+def labelled_films(data: Path) -> Iterator[Example]:
+    """Films labelled 1 for TB and 0 for none. Raises DataError where a film's folders and name disagree."""
+    return _from_folder(data) if data.is_dir() else _from_table(data)
+
+
+def _masked(film: Example, masks: tuple[Path, ...], origin: str) -> Example:
+    return replace(
+        film, label=masks, origin=origin, label_name="one mask" if len(masks) == 1 else "two masks"
+    )
 
 
 def masked_films(data: Path) -> Iterator[Example]:
     """Films labelled with the files of their lung mask: one for both lungs, or one for each."""
+    records = NlmRecords()
     if not data.is_dir():
-        yield from _from_table(data, "mask", ("mask", "maskpath", "maskfile", "lungmask"))
+        rows = read_table(data, {**_COLUMNS, "mask": _MASK_COLUMN}, required=("path", "mask"))
+        for row in labelled_rows(rows, "mask", "a mask's path is needed"):
+            yield _masked(_from_row(row, records), (row.file("mask"),), row.origin("mask"))
         return
     films: dict[str, list[Path]] = defaultdict(list)
     masks: dict[str, list[Path]] = defaultdict(list)
@@ -103,10 +131,10 @@ def masked_films(data: Path) -> Iterator[Example]:
             f"{data} has no films with masks. Put each mask in a folder named masks under its film's name, "
             "or give the path of a table with the columns path and mask."
         )
-    records = NlmRecords()
     for name in (name for name in films if name in masks):
         film, *others = films[name]
         if others:
             raise DataError(f"{film} and {others[0]} would share a mask. Rename one, or give a table.")
-        yield _with_patient(replace(records.example(film) or Example(film, None), label=tuple(masks[name])))
+        known = _with_patient(records.example(film) or Example(film, None))
+        yield _masked(known, tuple(masks[name]), "masks with the films' names")
     report_unlabelled([paths[0] for name, paths in films.items() if name not in masks])

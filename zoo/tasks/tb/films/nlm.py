@@ -1,10 +1,13 @@
 """What the NLM's Montgomery and Shenzhen sets say about a film: label, site, sex, age and patient."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from zoo.data.examples import Example
 from zoo.data.tables import read_table
+from zoo.data.text import read_text
+from zoo.data.units import title_unit, years
 from zoo.errors import DataError
 
 _FILM = re.compile(r"(MCU|CHN)CXR_\d{4}_([01])", re.IGNORECASE)
@@ -16,21 +19,24 @@ _COLUMNS = {"file": ("file", "studyid"), "sex": ("sex",), "age": ("age",), "note
 Record = tuple[str, str, str]  # sex, age, notes
 
 
-def describe(site: str, sex: str, age: str) -> dict[str, str]:
+def describe(site: str, sex: str, age: str, age_title: str = "") -> dict[str, str]:
     """The attributes that figures are sliced by, leaving out those that are unknown."""
     band = ""
-    if number := re.match(r"(\d+)(?:[.,]\d+)?\s*([mwd])?", age.casefold()):
-        years = int(number[1]) / {"m": 12, "w": 52, "d": 365, None: 1}[number[2]]
-        band = next((name for end, name in _AGE_BANDS if years < end), "")
+    with suppress(ValueError):  # an age with two readings is in no band
+        if age and (number := years(age, title_unit(age_title))) is not None:
+            band = next((name for end, name in _AGE_BANDS if number < end), "")
     attributes = {"site": site, "sex": _SEXES.get(sex.casefold(), sex.casefold()), "age": band}
     return {name: value for name, value in attributes.items() if value}
 
 
 def _reading(file: Path) -> Record:
     """A published reading: "Patient's Sex: F", "Patient's Age: 027Y", or "male 45yrs"."""
-    text = file.read_text("latin-1")
+    try:
+        text = read_text(file)
+    except (DataError, OSError):  # the label is in the name, so a film without its reading is whole
+        text = ""
     sex = re.search(r"(?<=sex: )[mf]|female|male", text, re.IGNORECASE)
-    age = re.search(r"\d+[a-zA-Z]?", text)
+    age = re.search(r"\d+[ymwdYMWD]?", text)
     return sex[0] if sex else "", age[0] if age else "", text
 
 
