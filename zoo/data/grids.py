@@ -9,6 +9,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "\u2013", "\
 _GAPS = ["", "nan", "NaN", "NA"]  # the usual ones, which pandas can pass over at full speed
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error
 _UNIT = re.compile(r"-?|[(\[].*[)\]]|m|cm|mm|px|s|ms|units?", re.IGNORECASE)
+# A row with these is data, to be refused by its line, and no note to pass over: (1.5), 1.5-, 12%, #DIV/0!
+_SPOILT = re.compile(r"\(?[-+]?[\d.,]+(e[-+]?\d+)?[-)%]|#[A-Z/0]+[!?]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. \xa0\u202f'\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 # Numbers in which the mark cannot be one that groups thousands.
 _DECIMALS = {
@@ -92,7 +95,7 @@ class Grid:
 
 def _number(cell: str, decimal: str = "") -> float | None:
     """A cell's value, NaN if it marks a missing one, or None for text. `decimal` is the file's mark."""
-    plain = cell.replace("\u2212", "-").replace("\u2013", "-").lstrip("'")
+    plain = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-").lstrip("'")
     grouped = _GROUPED.fullmatch(plain)
     if grouped and (grouped[2] or grouped[3] or grouped[1] not in (decimal or ".,")):
         return float(plain.replace(grouped[1], "").replace(",", "."))
@@ -150,6 +153,12 @@ def _is_numbering(cells: list[str]) -> bool:
     return bool(numbers) and numbers == [str(number) for number in range(len(numbers))]
 
 
+def _is_data(cells: list[str], least: int) -> bool:
+    values = ((cell, _number(cell)) for cell in cells)
+    numbers = (c for c, value in values if (_SPOILT.fullmatch(c) if value is None else not math.isnan(value)))
+    return len(list(itertools.islice(numbers, least))) == least
+
+
 def _head(text: str, separator: str, width: int, least: int) -> tuple[list[list[str]], int, int]:
     """The rows above the data, and the line index and the offset at which the data start."""
     above: list[tuple[list[str], int, int]] = []
@@ -159,8 +168,7 @@ def _head(text: str, separator: str, width: int, least: int) -> tuple[list[list[
         offset += len(line)
         if _is_void(cells) or _is_numbering(cells):
             continue
-        numbers = (value for value in map(_number, cells) if value is not None and not math.isnan(value))
-        if len(cells) >= width and len(list(itertools.islice(numbers, least))) == least:
+        if len(cells) >= width and _is_data(cells, least):
             while above and len(above[-1][0]) == width and None not in map(_number, above[-1][0]):
                 _, index, start = above.pop()  # a row of gaps
             return [cells for cells, _, _ in above], index, start
@@ -275,10 +283,10 @@ def _grid(text: str, known_separator: str | None, least: int) -> Grid:
     if not keep.all():
         # Further text is a repeated header or a note. A row of gaps has at most a name.
         lines, texts = body.split("\n"), is_text.sum(axis=1)
-        for row in np.flatnonzero(~keep & (texts <= 1)).tolist():
-            cells = _split(lines[row], separator)
-            is_note = texts[row] == 1 and not any(cells[1:]) and not is_text[0, 0]
-            keep[row] = len(cells) > 1 and not _is_void(cells) and not is_note
+        for row in np.flatnonzero(~keep).tolist():
+            if len(cells := _split(lines[row], separator)) > 1 and not _is_void(cells):
+                is_note = texts[row] == 1 and not any(cells[1:]) and not is_text[0, 0]
+                keep[row] = (texts[row] <= 1 and not is_note) or _is_data(cells, least)
         kept = keep
     numbers = np.arange(skipped + 1, skipped + 1 + len(values))[kept]
     if (extra := (present | is_text)[kept, width:].any(axis=1)).any():
