@@ -13,7 +13,7 @@ from pillow_heif import register_heif_opener
 from tests.support import assert_same, encoded, face, loaded, write
 from zoo import InputError
 from zoo.vision.decode import decode_photo
-from zoo.vision.files import read_image
+from zoo.vision.files import decode_pixels, read_image
 from zoo.vision.header import read_header
 
 register_heif_opener()
@@ -140,6 +140,42 @@ def test_a_bad_file_gets_an_error_that_names_it_and_the_cause(form, tmp_path, se
 )
 def test_an_array_that_is_no_image(array):
     with pytest.raises(InputError):
+        read_image(array)
+
+
+def with_pixel(pixels, value):
+    changed = pixels.astype(np.float32)
+    changed[0, 0, 0] = value
+    return changed
+
+
+@pytest.mark.parametrize("white", [1, 255, 65535])
+@pytest.mark.parametrize("share", [1.001, 1.2, -0.1])
+def test_a_small_overshoot_gives_the_clean_image(white, share):
+    got = decode_pixels(read_image(with_pixel(PIXELS * (white / 255), share * white)))
+    np.testing.assert_array_equal(got[1:] // (257 if white > 255 else 1), PIXELS[1:])
+    assert got[0, 0, 0] == np.iinfo(got.dtype).max * (share > 0)
+
+
+def test_a_sharp_image_resized_as_floats():
+    sharp = np.clip((PIXELS / 255 - 0.5) * 3 + 0.5, 0, 1)
+    resized = cv2.resize(sharp, (200, 200), interpolation=cv2.INTER_LANCZOS4)
+    assert resized.max() > 1.05 and resized.min() < -0.05
+    assert read_image(resized) == read_image(resized.clip(0, 1))
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        PIXELS / 127.5 - 1,
+        PIXELS / 100,
+        PIXELS - 120.0,
+        PIXELS * 1.25,
+        *(with_pixel(PIXELS / 255, v) for v in (3, 255)),
+    ],
+)
+def test_an_ambiguous_range_is_refused(array):
+    with pytest.raises(InputError, match="these run from"):
         read_image(array)
 
 

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from zoo.errors import InputError
 from zoo.vision import formats
+from zoo.vision.levels import whole_numbers
 
 IMAGE_SUFFIXES = frozenset(
     [
@@ -72,21 +73,6 @@ def patient_key(path: Path) -> str | None:
     return None
 
 
-def _whole_numbers(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype in (np.uint8, np.uint16):
-        return pixels
-    if pixels.dtype.kind not in "iuf":
-        raise InputError(f"pixels must be numbers; these are {pixels.dtype}")
-    low, high = pixels.min(), pixels.max()
-    if not 0 <= low <= high <= 65535:
-        raise InputError(
-            f"pixels must lie within 0 to 1, 0 to 255 or 0 to 65535; these run from {low} to {high}"
-        )
-    if pixels.dtype.kind == "f" and high <= 1:
-        pixels, high = pixels * 255.0, 255
-    return np.rint(pixels).astype(np.uint8 if high <= 255 else np.uint16)
-
-
 def encode_png(pixels: np.ndarray) -> bytes:
     """A PNG of grey, grey and alpha, RGB or RGBA pixels, with no alpha and no metadata."""
     if pixels.ndim not in (2, 3) or not pixels.size or np.atleast_3d(pixels).shape[2] > 4:
@@ -95,7 +81,7 @@ def encode_png(pixels: np.ndarray) -> bytes:
         )
     formats.require_size(*pixels.shape[:2])
     pixels = np.atleast_3d(pixels)
-    pixels = _whole_numbers(pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., 2::-1])
+    pixels = whole_numbers(pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., 2::-1])
     try:
         done, encoded = cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_COMPRESSION, 1])
     except cv2.error:
@@ -146,7 +132,7 @@ def decode_pixels(data: bytes) -> np.ndarray:
         return read_dicom(data)
     try:
         with warnings.catch_warnings(action="ignore"):  # of size, which we limit ourselves
-            return _whole_numbers(_open(data))
+            return whole_numbers(_open(data))
     except Image.DecompressionBombError as error:
         raise InputError(formats.TOO_LARGE) from error
     except UnidentifiedImageError as error:
