@@ -1,6 +1,8 @@
+import itertools
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from PIL import Image
 
 from tests import tiny
 from tests.support import PORTRAIT, encoded, face, json_lines, write
-from zoo import registry
+from zoo import progress, registry
 
 
 def process(*words):
@@ -96,3 +98,20 @@ def test_demo(command, monkeypatch):
     done = command("demo")
     assert done.status == 0
     assert done.out.count("1 face") == 3 and "grpc://127.0.0.1" in done.out
+
+
+def test_an_unforeseen_failure_costs_only_its_own_answer(command, monkeypatch, tmp_path):
+    def read_file(path):
+        raise KeyError(path)
+
+    monkeypatch.setattr("zoo.vision.files.read_file", read_file)
+    done = command("predict", "age-fast", tmp_path / "two\nlines.jpg", tmp_path / "b.jpg")
+    first, second = done.err.splitlines()
+    assert done.status == 1 and "two\\nlines.jpg" in first and "b.jpg: it is damaged" in second
+
+
+def test_a_long_step_logs_its_progress(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count(step=20).__next__))
+    with caplog.at_level("INFO"):
+        assert list(progress.track("abcde", "Reading")) == list("abcde")
+    assert caplog.messages == ["Reading: 3 of 5.", "Reading: 5 of 5."]

@@ -1,5 +1,6 @@
 """`zoo predict`."""
 
+import errno
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -27,7 +28,7 @@ from zoo.cli.terminal import (
     warn,
 )
 from zoo.data.paths import files_or_path
-from zoo.errors import InputError, ModelError, ZooError
+from zoo.errors import ModelError, ZooError
 from zoo.inference.results import Result
 
 if TYPE_CHECKING:
@@ -98,7 +99,8 @@ def predict(
     also = is_video_file if watcher else lambda _: False
     sources: list[Any] = [Camera(camera)] if camera and watcher else []
     for path in paths:
-        sources += files_or_path(path, lambda file: loaded.takes(file) or also(file))
+        # As text, a path takes a fifth of the memory.
+        sources += map(str, files_or_path(path, lambda file: loaded.takes(file) or also(file)))
     moving = [isinstance(source, Camera) or also(source) for source in sources]
 
     if not any(moving):
@@ -152,7 +154,9 @@ def _answer(
                 files.write(result.input, ending, partial(model.write, result.input, result))
             if plots:
                 plots.write(result.input, ".plot.png", partial(model.plot, result.input, result))
-        except InputError as error:
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise  # the rest would fail too
             warn(f"Error: {result.input} cannot be written or drawn: {error}.")
             whole = False
     return whole

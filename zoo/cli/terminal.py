@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
@@ -45,6 +46,10 @@ DetectorOption = Annotated[
 FpsOption = Annotated[
     float | None, typer.Option(help="Gait models: frames a second of walks that hold no times.")
 ]
+CsvOption = Annotated[
+    Path | None,
+    typer.Option("--csv", metavar="FILE", help="Also write the answers as a table; FILE.xlsx is a workbook."),
+]
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace files that exist, instead of picking free names.")
 ]
@@ -54,9 +59,13 @@ GroupsOption = Annotated[
 VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
 
 
+def _visible(line: str) -> str:
+    return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
 def _write(text: str, stream: TextIO) -> None:
     """Control characters in a user's text are shown, not obeyed."""
-    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    shown = "\n".join(map(_visible, text.split("\n")))
     encoding = stream.encoding or "utf-8"
     print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
@@ -94,9 +103,9 @@ def say_result(result: Result, as_json: bool) -> bool:
     if as_json:
         say_json(result.to_dict())
     elif isinstance(result, Failure):
-        warn(f"Error: {result.error}")
+        warn(f"Error: {_visible(result.error)}")
     else:
-        say(f"{result.input}: {result.describe()}")
+        say(f"{_visible(result.input)}: {result.describe()}")
     return not isinstance(result, Failure)
 
 

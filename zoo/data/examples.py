@@ -15,6 +15,7 @@ from safetensors.numpy import load, save
 
 from zoo.data.tables import TableRow
 from zoo.errors import DataError
+from zoo.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,17 @@ PERSON_COLUMN = ("patient", "patientid", "person", "personid", "subject", "subje
 
 
 @dataclass(frozen=True)
+class Region:
+    """A box in an image file: x0, y0, x1, y1, in pixels of the upright image."""
+
+    path: Path
+    box: tuple[float, ...]
+
+    def __str__(self) -> str:
+        return f"{self.path} at {' '.join(f'{edge:g}' for edge in self.box)}"
+
+
+@dataclass(frozen=True)
 class Example:
     """One labelled file."""
 
@@ -48,6 +60,12 @@ class Example:
     public_id: str | None = None  # its name in a public data set, which survives re-encoding
     origin: str = field(default="", compare=False)  # where the label was read, such as "file names"
     label_name: str = field(default="", compare=False)  # what it is counted under, if not the label itself
+    box: tuple[float, ...] | None = None  # of the face that is meant, where the image has several
+
+    @property
+    def source(self) -> Path | Region:
+        """What a model reads."""
+        return Region(self.path, self.box) if self.box else self.path
 
 
 def _counted(counts: Counter[str]) -> str:
@@ -78,12 +96,12 @@ def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterabl
     """
     if not os.path.exists(source):
         raise DataError(f"{os.fspath(source)} does not exist.")
-    unique: dict[Path, Example] = {}
-    for example in find(data := Path(source)):
-        if (first := unique.setdefault(example.path, example)).label != example.label:
+    unique: dict[Path | Region, Example] = {}
+    for example in track(find(data := Path(source)), "Reading labels"):
+        if (first := unique.setdefault(example.source, example)).label != example.label:
             both = [e.label_name or e.label for e in (first, example)]
             both = both if both[0] != both[1] else [first.label, example.label]
-            raise DataError(f"{data} gives {example.path} two different labels: {both[0]} and {both[1]}.")
+            raise DataError(f"{data} gives {example.source} two different labels: {both[0]} and {both[1]}.")
         if len(unique) > MAX_EXAMPLES:
             raise DataError(f"{data} has more than {MAX_EXAMPLES:,} examples.")
     if not unique:
@@ -134,12 +152,14 @@ def labelled_rows(
 def fingerprints(examples: Sequence[Example]) -> np.ndarray:
     """For each example, 64-bit hashes of its content and of its public name: shape (n, 2)."""
     digests = []
-    for example in examples:
+    for example in track(examples, "Checking for copies"):
         try:
             with example.path.open("rb") as file:
                 content = hashlib.file_digest(file, "sha256").digest()
         except OSError:  # reading it for the model will say why
             content = hashlib.sha256(bytes(example.path)).digest()
+        if example.box:
+            content = hashlib.sha256(content + repr([round(edge) for edge in example.box]).encode()).digest()
         name = hashlib.sha256(example.public_id.encode()).digest() if example.public_id else content
         digests.append(content[:8] + name[:8])
     return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)

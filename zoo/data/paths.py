@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from zoo.progress import track
+
 P = TypeVar("P", bound=str | os.PathLike[str])
 
 
@@ -37,7 +39,7 @@ def find_files(folder: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
             elif stat.S_ISREG(mode) and wanted(path):
                 yield path
 
-    return walk(folder, frozenset())
+    return track(walk(folder, frozenset()), "Finding files")
 
 
 def files_or_path(path: P, wanted: Callable[[Path], bool]) -> list[Path | P]:

@@ -1,12 +1,15 @@
 """Run inputs through a graph or a server in batches, so that a bad one costs only its own answer."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from zoo.errors import BatchError, InputError
+from zoo.errors import BatchError, DataError, InputError, ZooError
+
+log = logging.getLogger(__name__)
 
 Feed = dict[str, Any]  # one input, by the signature's input names
 Tensors = dict[str, np.ndarray]  # a batch: every array has the rows as its first axis
@@ -44,6 +47,18 @@ def _answer(feeds: list[Feed], run: Runner) -> list[Row | InputError]:
     return [row if row["status"] == b"ok" else InputError(row["status"].decode()) for row in rows]
 
 
+def _read(source: Any, read: Callable[[Any], Feed]) -> Feed | InputError:
+    try:
+        return read(source)
+    except (InputError, DataError) as error:
+        return InputError(str(error).removesuffix("."))
+    except ZooError:
+        raise
+    except Exception as error:  # a parser that meets what no one foresaw must not stop the other inputs
+        log.debug("Reading an input failed.", exc_info=True)
+        return InputError(f"it is damaged, or in a form that is not read ({type(error).__name__})")
+
+
 def run_rows(sources: Iterable[Any], read: Callable[[Any], Feed], run: Runner) -> Iterator[Row | InputError]:
     """For each source in order, its row of outputs or the reason why it has none."""
     waiting: list[Feed | InputError] = []
@@ -54,11 +69,9 @@ def run_rows(sources: Iterable[Any], read: Callable[[Any], Feed], run: Runner) -
         return [next(answers) if isinstance(item, dict) else item for item in waiting]
 
     for source in sources:
-        try:
-            waiting.append(feed := read(source))
+        waiting.append(feed := _read(source, read))
+        if isinstance(feed, dict):
             size += sum(len(v) if isinstance(v, bytes) else np.asarray(v).nbytes for v in feed.values())
-        except InputError as error:
-            waiting.append(error)
         if len(waiting) >= _MAX_ROWS or size >= _MAX_BYTES:
             yield from flush()
             waiting, size = [], 0

@@ -4,6 +4,8 @@ pydicom reads plain and RLE pixels, and Pillow 8-bit JPEG. The rest goes to imag
 plugins for it are under the GPL, or end the process at a damaged file.
 """
 
+from typing import Any
+
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
@@ -31,7 +33,7 @@ def _decompressed(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
         raise ValueError("cut off")  # one decoder would fill in grey, and another search for minutes
     shape = (dataset.Rows, dataset.Columns, dataset.SamplesPerPixel)
     # A stream that claims a larger picture than the header does is refused before it is decoded.
-    room = bytearray(int(np.prod(shape)) * max(dataset.BitsAllocated // 8, 2))
+    room: Any = bytearray(int(np.prod(shape)) * max(dataset.BitsAllocated // 8, 2))
     if syntax in uid.JPEG2000TransferSyntaxes:
         values = imagecodecs.jpeg2k_decode(stream, planar=False, out=room)
     elif syntax in uid.JPEGLSTransferSyntaxes:
