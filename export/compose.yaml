@@ -13,6 +13,7 @@ x-server: &server
     - ./models:/models:ro
     - ./monitoring.config:/config/monitoring.config:ro
     - ./batching.config:/config/batching.config:ro
+    - ./ready.sh:/config/ready.sh:ro
 
 services:
   serving:
@@ -21,7 +22,13 @@ services:
       - --model_config_file=/models/models.config
       - --model_config_file_poll_wait_seconds=5
       - --allow_version_labels_for_unavailable_models=true
+      - --rest_api_timeout_in_ms=300000
       - --monitoring_config_file=/config/monitoring.config
+    healthcheck: &ready
+      test: [CMD, bash, /config/ready.sh, /models/models.config]
+      interval: 10s
+      timeout: 10s
+      start_period: 300s
     ports: ["127.0.0.1:8500:8500", "127.0.0.1:8501:8501"]
 
   # Walks and shapes only, for clients that all send arrays of one shape.
@@ -32,9 +39,13 @@ services:
       - --model_config_file=/models/batched.config
       - --model_config_file_poll_wait_seconds=5
       - --allow_version_labels_for_unavailable_models=true
+      - --rest_api_timeout_in_ms=300000
       - --monitoring_config_file=/config/monitoring.config
       - --enable_batching=true
       - --batching_parameters_file=/config/batching.config
+    healthcheck:
+      <<: *ready
+      test: [CMD, bash, /config/ready.sh, /models/batched.config]
     ports: ["127.0.0.1:8510:8500", "127.0.0.1:8511:8501"]
 
   prometheus:

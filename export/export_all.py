@@ -12,17 +12,7 @@ from pathlib import Path
 import zoo
 from zoo.cli.terminal import start_tensorflow
 from zoo.registry import offline_models
-from zoo.store.staging import staged
-
-
-def write_batched_config(repo: Path, names: Sequence[str]) -> None:
-    """A copy of `models.config` with these models only."""
-    from zoo.serving.repository import read_config
-
-    config = read_config(repo)
-    entries = [entry for entry in config.model_config_list.config if entry.name in names]
-    with staged(repo / "batched.config") as stage:
-        stage.write_text(str(type(config)(model_config_list={"config": entries})), "utf-8")
+from zoo.serving.config import write_batched_config
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -18,10 +18,10 @@ spec:
         prometheus.io/path: /monitoring/prometheus/metrics
     spec:
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 70
       containers:
         - name: serving
-          image: soma-zoo-serving:0.1.0
+          image: soma-zoo-serving:0.2.0
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}
@@ -33,21 +33,22 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          # The ports open only when every model is loaded and warmed up.
+          # The ports open once any version of each model has loaded. The script waits for the labelled ones.
           startupProbe:
-            httpGet: {path: /v1/models/age-fast, port: rest}
+            exec: {command: [bash, /config/ready.sh]}
             periodSeconds: 5
+            timeoutSeconds: 10
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /v1/models/age-fast, port: rest}
+            exec: {command: [bash, /config/ready.sh]}
             periodSeconds: 5
-            timeoutSeconds: 5
+            timeoutSeconds: 10
           livenessProbe:
             tcpSocket: {port: grpc}
             periodSeconds: 20
           lifecycle:
-            preStop:  # time for the service to stop sending, and for requests under way to end
-              exec: {command: [sleep, "15"]}
+            preStop:  # SIGTERM drops requests under way, so they get this long after the service stops sending
+              exec: {command: [sleep, "60"]}
 ---
 apiVersion: v1
 kind: Service

@@ -23,8 +23,11 @@ jobs:
           uv run zoo promote age-fast --repo export/models
       - name: Start the official image
         run: |
-          docker compose --file export/compose.yaml up --detach
-          curl --fail --retry 60 --retry-delay 5 --retry-all-errors http://127.0.0.1:8501/v1/models/age-fast
+          docker compose --file export/compose.yaml up --wait --wait-timeout 600
+      - name: Compare it with the repository
+        run: |
+          uv run zoo check --repo export/models --base-path /models --server http://127.0.0.1:8501
+          uv run zoo check --repo export/models --base-path /models --server grpc://127.0.0.1:8500
       - name: Run the conformance suite
         run: uv run pytest tests/conformance
         env:

@@ -1,11 +1,14 @@
-"""What any server of the zoo's exports must do. It asks only for what TensorFlow Serving documents.
+"""What any server of the zoo's exports must do. It asks only for what TensorFlow Serving does.
 
 With ZOO_REST_URL and ZOO_GRPC_URL set it tests that server, which must serve age-fast (with the label
-stable), face-hybrid and gait-embed. Otherwise it tests the embedded one.
+stable), face-hybrid and gait-embed, with metrics on. Otherwise it tests the embedded one.
 """
 
 import base64
+import gzip
+import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -19,7 +22,7 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from tests.serving.calls import channel, rest, rpc
+from tests.serving.calls import channel, fetch, rest, rpc
 from tests.support import PORTRAIT, assert_same, encoded, face, loaded
 from zoo.serving.labels import promote
 from zoo.tasks.gait.skeletons.simulate import simulated_walk
@@ -92,6 +95,34 @@ def test_status(server, version):
     assert (state.version, state.state) == (version, state.AVAILABLE)
 
 
+def test_status_ignores_a_label_and_metadata_follows_it(server):
+    for label in ("stable", "nothing"):
+        assert rest(server, f"age-fast/labels/{label}") == rest(server, "age-fast")
+    code, body = rest(server, "age-fast/labels/stable/metadata")
+    assert code == 200 and int(body["model_spec"]["version"]) > 0
+
+
+def test_a_gzip_body(server):
+    body = gzip.compress(json.dumps({"instances": [PHOTO]}).encode())
+    code, answer = rest(server, "age-fast:predict", body, {"Content-Encoding": "gzip"})
+    assert (code, answer["predictions"][0]["num_faces"]) == (200, 1)
+    assert rest(server, "age-fast:predict", b"not gzip", {"Content-Encoding": "gzip"})[0] == 400
+
+
+def test_metrics(server):
+    def answered():
+        code, page = fetch(server, "/monitoring/prometheus/metrics")
+        assert code == 200 and b"# TYPE :tensorflow:serving:request_count counter" in page
+        assert b":tensorflow:serving:request_latency_bucket{" in page
+        return float(re.search(rb':request_count\{model_name="age-fast",status="OK"\} (\S+)', page)[1])
+
+    counts = []
+    for _ in range(2):
+        rest(server, "age-fast:predict", {"instances": [{"b64": ""}]})
+        counts.append(answered())
+    assert counts[1] > counts[0]
+
+
 def test_metadata(server, version):
     body = rest(server, "age-fast/metadata")[1]
     assert body["model_spec"] == {"name": "age-fast", "signature_name": "", "version": str(version)}
@@ -114,6 +145,11 @@ def test_metadata(server, version):
         ("age-fast/versions/987654", None, 404),
         ("age-fast/versions/987654:predict", {"instances": [PHOTO]}, 404),
         ("age-fast/labels/nothing:predict", {"instances": [PHOTO]}, 400),
+        ("age-fast/labels/nothing/metadata", None, 400),
+        ("nobody/labels/stable:predict", {"instances": [PHOTO]}, 400),
+        ("nobody/labels/stable", None, 404),
+        ("age-fast:predict?x=1", {"instances": [PHOTO]}, 400),
+        ("age-fast:PREDICT", {"instances": [PHOTO]}, 400),
         ("age-fast:predict", None, 400),
         ("age-fast:classify", {}, 400),
         ("age-fast:predict", "{", 400),
@@ -128,6 +164,14 @@ def test_metadata(server, version):
         ("age-fast:predict", {"instances": [PHOTO], "signature_name": "x"}, 400),
         ("gait-embed:predict", {"instances": [[[[1, 2, 3]], [[1, 2]]]]}, 400),
         ("gait-embed:predict", {"instances": [[[["1", 2, 3]]]]}, 400),
+        ("gait-embed:predict", {"instances": [[[[True, 2, 3]]]]}, 400),
+        # The real server checks no shape, so these are the exported graph's own refusals.
+        ("age-fast:predict", {"instances": [[PHOTO]]}, 400),
+        ("age-fast:predict", {"inputs": PHOTO}, 400),
+        ("face-hybrid:predict", {"instances": [{"a_bytes": [PHOTO], "b_bytes": [PHOTO]}]}, 400),
+        ("face-hybrid:predict", {"inputs": {"a_bytes": [PHOTO, PHOTO], "b_bytes": [PHOTO]}}, 400),
+        ("gait-embed:predict", {"instances": [[[1, 2, 3]]]}, 400),
+        ("gait-embed:predict", {"instances": [[[[1, 2]]]]}, 400),
     ],
 )
 def test_rest_errors(server, path, body, code):
@@ -149,6 +193,10 @@ def test_grpc_values_filter_and_errors(server):
     assert rpc(server, AGE, photo=[JPEG]) == Code.INVALID_ARGUMENT
     assert rpc(server, AGE, image_bytes=[1.5]) == Code.INVALID_ARGUMENT
     assert rpc(server, AGE, ["nothing"], image_bytes=[JPEG]) == Code.INVALID_ARGUMENT
+    assert rpc(server, AGE, ["status", "status"], image_bytes=[JPEG]) == Code.INVALID_ARGUMENT
+    assert rpc(server, AGE, image_bytes=[[JPEG]]) == Code.INVALID_ARGUMENT
+    assert rpc(server, {"name": "nobody", "version_label": "a"}, image_bytes=[JPEG]) == Code.INVALID_ARGUMENT
+    assert rpc(server, {**AGE, "signature_name": "x"}, image_bytes=[JPEG]) == Code.FAILED_PRECONDITION
 
 
 def test_clients_at_once_get_their_own_answers(server):

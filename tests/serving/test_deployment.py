@@ -10,12 +10,17 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
+from tests.serving.doubler import Doubler
 from tests.support import PORTRAIT, write
 from zoo import registry
+from zoo.serving.labels import promote
+from zoo.serving.official import FLAGS
+from zoo.serving.server import Server
 
 ROOT = Path(__file__).parents[2]
 EXPORT = ROOT / "export"
@@ -98,11 +103,49 @@ def test_the_kubernetes_objects_fit_together():
     )
     assert "livenessProbe" in container
     for probe in ("startupProbe", "readinessProbe"):
-        assert container[probe]["httpGet"]["path"].removeprefix("/v1/models/") in registry.offline_models()
+        assert container[probe]["exec"]["command"] == ["bash", "/config/ready.sh"]
+    assert re.search(r"COPY .*ready.sh /config/", (EXPORT / "Dockerfile").read_text())
+
+
+def test_every_server_has_the_flags_that_our_commands_count_on():
+    for name in ("serving", "batched"):
+        assert set(FLAGS) <= set(COMPOSE[name]["command"])
+    built_in = [flag for flag in FLAGS if "poll" not in flag]  # an image's config never changes
+    assert all(flag in (EXPORT / "Dockerfile").read_text() for flag in built_in)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+def test_ready_means_that_every_label_answers(tmp_path, add):
+    add(name="first")
+    promote(tmp_path, "two", add())
+    add()
+    shutil.copy(tmp_path / "models.config", config := tmp_path / "probed.config")
+    with Server(tmp_path, port=0, rest_port=0) as server:
+        words = ["bash", EXPORT / "ready.sh", config, server.rest_url.rpartition(":")[2]]
+        assert subprocess.run(words).returncode == 0
+        shutil.rmtree(tmp_path / "two" / "1")
+        server.catalogue.refresh()
+        by_hand = "# name: 'x' {\nmodel_config_list{config{version_labels{key:'stable' value:1} name:'two'}}"
+        for text in (config.read_text(), by_hand):
+            write(config, text)
+            done = subprocess.run(words, capture_output=True, text=True)
+            assert (done.returncode, done.stderr) == (1, "two/labels/stable does not answer (404).\n")
+    assert subprocess.run(words, capture_output=True).returncode == 1
+
+
+def stand_in(name):
+    model = Doubler()
+    model.revise(name=name)
+    if name == "image":
+        model.inputs = {"x": tf.TensorSpec([None], tf.string, "x")}
+        model.graph = lambda x: Doubler.graph(model, tf.strings.to_number(x)[:, None])
+        model.read = lambda _: {"x": b"1"}
+    return model
 
 
 def test_export_all(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "offline_models", lambda: ["lung-segmenter", "gait-embed"])
+    monkeypatch.setattr(registry, "offline_models", lambda: ["image", "walk"])
+    monkeypatch.setattr("zoo.load", stand_in)
     runpy.run_path(str(EXPORT / "export_all.py"))["main"]([str(tmp_path), "--offline"])
     paths = {
         file: [
@@ -114,8 +157,8 @@ def test_export_all(tmp_path, monkeypatch):
         for file in ("models.config", "batched.config")
     }
     assert paths == {
-        "models.config": ["/models/lung-segmenter", "/models/gait-embed"],
-        "batched.config": ["/models/gait-embed"],
+        "models.config": ["/models/image", "/models/walk"],
+        "batched.config": ["/models/walk"],
     }
 
 

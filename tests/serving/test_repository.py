@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import zoo
+from tests.serving.calls import run_unchecked
 from tests.serving.doubler import Doubler
 from tests.support import write
 from zoo.cli import default_repository
@@ -66,6 +67,29 @@ def test_what_tensorflow_serving_cannot_run_is_not_exported(tmp_path):
         with pytest.raises(zoo.ServingError, match=message):
             model.export(tmp_path)
     assert not repository.versions(tmp_path / "two")
+
+
+def test_the_graph_itself_refuses_a_wrong_shape(tmp_path):
+    model = Doubler()
+    model.inputs = {**model.inputs, "note": tf.TensorSpec([None], tf.string, "note")}
+    model.graph = lambda x, note: Doubler.graph(model, x)
+    model.read = lambda source: Doubler.read(model, source) | {"note": b"n"}
+    folder = model.export(tmp_path)
+
+    def run(x, note):
+        return run_unchecked(folder, x=np.ones(x, np.float32), note=np.full(note, b"n", object))
+
+    assert run((2, 1), (2,)).tolist() == [b"ok", b"ok"]
+    for shapes in [
+        ((1, 1, 1), (1,)),
+        ((1,), (1,)),
+        ((1, 2), (1,)),
+        ((1, 1), (1, 1)),
+        ((1, 1), ()),
+        ((2, 1), (1,)),
+    ]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"expected shape|as many rows"):
+            run(*shapes)
 
 
 def test_a_weight_that_is_stored_twice_is_found(tmp_path):

@@ -1,5 +1,6 @@
 """What the embedded server does beyond the protocols, which tests/conformance covers."""
 
+import gzip
 import json
 import re
 import shutil
@@ -16,10 +17,12 @@ from types import SimpleNamespace
 import grpc
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import zoo
-from tests.serving.calls import connect, rest, rpc
+from tests.serving.calls import connect, fetch, rest, rpc
 from tests.serving.doubler import Doubler
+from tests.serving.test_config import STABLE, by_hand
 from tests.support import PORTRAIT, loaded, write
 from zoo.serving import repository
 from zoo.serving.server import Server
@@ -29,8 +32,8 @@ ONE = {"instances": [[1]]}
 
 
 @pytest.fixture
-def server(tmp_path):
-    Doubler().export(tmp_path)
+def server(tmp_path, add):
+    add()
     with Server(tmp_path, port=0, rest_port=0, queue=8, max_request_mb=1) as running:
         yield running
 
@@ -97,9 +100,9 @@ def test_a_half_saved_config_changes_nothing(server, tmp_path, text):
     assert rest(server, "two:predict", ONE)[0] == 200
 
 
-def test_only_promotion_and_rollback_move_a_label(server, tmp_path, command):
+def test_only_promotion_and_rollback_move_a_label(server, tmp_path, command, add):
     assert command("promote", "two", "--repo", tmp_path).status == 0
-    Doubler(3).export(tmp_path)
+    add(3)
     assert (factor(server), factor(server, "/labels/stable")) == (3, 2)
     command("promote", "two", 2, "--repo", tmp_path)
     assert factor(server, "/labels/stable") == 3
@@ -116,19 +119,87 @@ def test_only_promotion_and_rollback_move_a_label(server, tmp_path, command):
     ]:
         assert message in command(*words, "--repo", tmp_path).err
     (entry,) = repository.read_config(tmp_path).model_config_list.config
-    assert dict(entry.version_labels) == {"stable": 1} and entry.model_version_policy.HasField("all")
+    assert dict(entry.version_labels) == {"stable": 1} and entry.model_version_policy.specific.versions == [
+        1,
+        2,
+    ]
 
 
-def test_a_label_written_by_hand_keeps_its_version(server, tmp_path):
-    label = "version_labels { key: 'stable' value: %d }"
-    config = "model_config_list { config { name: 'two' base_path: '/m/two' " + label + " } }"
-    write(tmp_path / "models.config", config % 1)
-    Doubler(3).export(tmp_path)
+def test_a_label_moves_only_to_a_loaded_version_or_nothing_changes(server, tmp_path, add):
+    policy = " model_version_policy { specific { versions: %s } }"
+    by_hand(tmp_path, ("two", "/m/two", STABLE % 1 + policy % [1]))
     assert factor(server, "/labels/stable") == 2
-    assert repository.read_config(tmp_path).model_config_list.config[0].model_version_policy.HasField("all")
-    write(tmp_path / "two" / "3" / "saved_model.pb", b"junk")
-    write(tmp_path / "models.config", config % 3)
-    assert factor(server, "/labels/stable") == 2
+    shutil.copytree(tmp_path / "two", tmp_path / "new")
+    Doubler(3).export(tmp_path / "elsewhere").rename(tmp_path / "two" / "2")
+    by_hand(tmp_path, ("two", "/m/two", STABLE % 2 + policy % [1, 2]), ("new", "/m/new", ""))
+    for _ in range(2):
+        with pytest.raises(zoo.ServingError, match="version 2, which is not loaded"):
+            server.catalogue.refresh()
+    assert states(server) == [("1", "AVAILABLE", "OK")] and rest(server, "new")[0] == 404
+    by_hand(tmp_path, ("two", "/m/two", STABLE % 1 + policy % [2]))
+    assert factor(server) == 3 and rest(server, "two/labels/stable:predict", ONE)[0] == 404
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [("two", "/m/two", "")] * 2,
+        [("two", "m/two", "")],
+        [("two", "/m/two", "model_type: TENSORFLOW")],
+        [("two", "/m/two", ""), ("gone", "/m/gone", "")],
+    ],
+)
+def test_a_config_that_the_real_server_rejects_stops_the_start(tmp_path, add, entries):
+    add()
+    by_hand(tmp_path, *entries)
+    with pytest.raises(zoo.ServingError, match="would not take"), Server(tmp_path, port=0, rest_port=0):
+        pass
+
+
+def test_a_model_is_served_until_it_leaves_the_config(server, tmp_path, add):
+    (tmp_path / "two").rename(tmp_path / "moved")
+    assert factor(server) == 2
+    add(name="other")
+    server.catalogue.refresh()
+    assert rest(server, "two:predict", ONE)[0] == 404 and states(server) == [("1", "END", "OK")]
+
+
+def test_commands_wait_for_a_named_server(server, tmp_path, add, command, monkeypatch):
+    def run(*words):
+        return command(*words, "--repo", tmp_path, "--server", server.grpc_url)
+
+    assert run("promote", "two").status == 0
+    add(3), add(4), add(4)
+    assert run("promote", "two", 2).status == 0  # a version that was not loaded
+    assert rest(server, "two/labels/stable:predict", ONE)[1]["predictions"][0]["y"] == [3]
+    assert run("rollback", "two").status == run("prune", "two", "--keep", 1).status == 0
+    assert repository.versions(tmp_path / "two") == [1, 4] and run("check").status == 0
+
+    monkeypatch.setattr("zoo.serving.remote.LOAD_SECONDS", 0)
+    monkeypatch.setattr("zoo.serving.remote._Grpc._metadata_version", lambda *_: 1)
+    before = (tmp_path / "models.config").read_text()
+    assert "does not serve version 4" in run("promote", "two").err
+    assert (tmp_path / "models.config").read_text() == before
+
+
+def test_a_signature_with_no_inputs_is_refused(server, tmp_path):
+    constant = tf.function(lambda: {"y": tf.ones([1])}).get_concrete_function()
+    tf.saved_model.save(tf.Module(), str(tmp_path / "stage"), signatures=constant)
+    (tmp_path / "stage").rename(tmp_path / "two" / "2")
+    server.catalogue.refresh()
+    assert [rest(server, "two:predict", body)[0] for body in (ONE, {"inputs": {}})] == [400, 400]
+
+
+def test_metrics_keep_no_name_that_a_client_made_up(server):
+    rest(server, "two:predict", ONE), rest(server, "two:predict", "{"), rest(server, "secret:predict", ONE)
+    rpc(server, {"name": "two"}, x=np.float32([[1]]))
+    page = fetch(server, "/monitoring/prometheus/metrics")[1].decode()
+    assert sorted(re.findall(r"^:tensorflow:serving:request_count(.*)", page, re.MULTILINE)) == [
+        '{model_name="",status="NOT_FOUND"} 1.0',
+        '{model_name="two",status="INVALID_ARGUMENT"} 1.0',
+        '{model_name="two",status="OK"} 2.0',
+    ]
+    assert 'runtime_latency_count{API="Predict",model_name="two",runtime="TF1"} 2.0' in page
 
 
 def test_an_oversized_request_is_refused(server):
@@ -137,6 +208,8 @@ def test_an_oversized_request_is_refused(server):
     assert (
         rpc(server, {"name": "two"}, x=np.ones((2**19, 1), np.float32)) == grpc.StatusCode.RESOURCE_EXHAUSTED
     )
+    zipped, headers = gzip.compress(b" " * 2**21), {"Content-Encoding": "gzip"}
+    assert [rest(server, "two:predict", body, headers)[0] for body in (zipped, zipped[:99])] == [413, 400]
     assert "at most 4,096 rows" in rest(server, "two:predict", {"instances": [[1]] * 5000})[1]["error"]
 
 
@@ -233,3 +306,5 @@ def test_the_official_server_runs_when_asked_for(tmp_path, command, monkeypatch)
         "--rest_api_port=8501",
         f"--model_config_file={repo}/models.config",
     ]
+    by_hand(repo, ("two", repo / "two", STABLE % 9))
+    assert "reject or stall" in command(*words, "--host", "0.0.0.0").err

@@ -1,9 +1,9 @@
-"""The versions that a server has loaded, kept in step with its repository."""
+"""The versions that a server has loaded, kept in step with its repository by the real server's rules."""
 
 import logging
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
@@ -11,7 +11,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfig
 
 from zoo.errors import BatchError, ServingError
-from zoo.serving import repository
+from zoo.serving import repository, rules
 from zoo.serving.failures import NotFoundError
 from zoo.serving.session import Servable, open_version
 
@@ -21,28 +21,77 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Served:
     versions: dict[int, Servable] = field(default_factory=dict)
-    labels: dict[str, int] = field(default_factory=dict)
-    ended: dict[int, bool] = field(
-        default_factory=dict
-    )  # versions no longer served, and whether each is broken
+    ended: dict[int, bool] = field(default_factory=dict)  # those no longer served, and whether each is broken
+
+    def replaced_by(self, versions: dict[int, Servable], broken: list[int]) -> "_Served":
+        ended = self.ended | dict.fromkeys(self.versions, False) | dict.fromkeys(broken, True)
+        return _Served(versions, {number: ended[number] for number in ended.keys() - versions.keys()})
 
 
 class Catalogue:
-    """Answers what REST and gRPC have in common. `refresh` may run beside requests."""
+    """Answers what REST and gRPC have in common.
+
+    `read_config` and `load_versions` may run beside requests and each other, so a slow load hides no config.
+    """
 
     def __init__(self, repo: Path) -> None:
         self._repo = repo
+        self._entries: dict[str, ModelConfig] = {}  # of the last config that was accepted
+        self._configured = False
         self._models: dict[str, _Served] = {}
         self._broken: dict[Path, float] = {}
-        self._refreshing = threading.Lock()
+        self._missing: set[str] = set()
+        self._reading, self._loading = threading.Lock(), threading.Lock()
 
     @property
     def names(self) -> list[str]:
         """The models that can answer."""
         return [name for name, served in self._models.items() if served.versions]
 
+    def refresh(self) -> None:
+        """Catch up with the repository. Raises ServingError if its config is rejected."""
+        self.load_versions()
+        self.read_config()
+        self.load_versions()
+
+    def _objections(self, entries: list[ModelConfig]) -> Iterator[str]:
+        yield from rules.rejections(self._repo, entries)
+        for entry in entries:
+            if (old := self._entries.get(entry.name)) is None:
+                if cause := rules.nothing_to_load(self._repo, entry):
+                    yield cause
+                continue
+            loaded = self._models.get(entry.name, _Served()).versions
+            for label, number in entry.version_labels.items():
+                if old.version_labels.get(label, number) != number and number not in loaded:
+                    yield f"It moves {entry.name}/labels/{label} to version {number}, which is not loaded."
+
+    def read_config(self) -> None:
+        """Take in the whole config or, where TensorFlow Serving would not, raise ServingError."""
+        with self._reading:
+            configured = (self._repo / repository.CONFIG).exists()
+            if self._configured:
+                repository.require_config(self._repo)
+            entries = repository.served_models(self._repo)
+            if configured and (cause := next(self._objections(entries), "")):
+                raise ServingError(
+                    f"TensorFlow Serving would not take {self._repo / repository.CONFIG}. {cause}"
+                )
+            self._entries = ({} if configured else self._entries) | {entry.name: entry for entry in entries}
+            self._configured = configured
+
+    def load_versions(self) -> None:
+        """Load new versions, then drop those they replace. A request under way keeps its version."""
+        with self._loading:
+            for name in self._models | self._entries:
+                old, entry = self._models.get(name, _Served()), self._entries.get(name)
+                new = old.replaced_by({}, []) if entry is None else self._updated(entry, old)
+                self._models = self._models | {name: new}
+                for number in sorted(new.versions.keys() - old.versions.keys()):
+                    log.info("Serving %s, version %d.", name, number)
+
     def _load(self, folder: Path) -> Servable | None:
-        changed = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
+        changed = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
         if self._broken.get(folder) == changed:
             return None
         try:
@@ -52,58 +101,47 @@ class Catalogue:
             log.warning("%s", error)
             return None
 
-    def refresh(self) -> None:
-        """Load new versions, then drop those they replace. A request under way keeps its version."""
-        with self._refreshing:
-            self._models = {
-                entry.name: self._updated(entry) for entry in repository.served_models(self._repo)
-            }
-
-    def _updated(self, entry: ModelConfig) -> _Served:
-        old, folders = self._models.get(entry.name, _Served()), repository.entry_folders(self._repo, entry)
+    def _updated(self, entry: ModelConfig, old: _Served) -> _Served:
+        if not (model := repository.model_folder(self._repo, entry)):
+            if entry.name not in self._missing:
+                log.warning("%s It goes on being served.", rules.nothing_to_load(self._repo, entry))
+            self._missing.add(entry.name)
+            return old
+        self._missing.discard(entry.name)
+        folders = repository.version_folders(model)
         versions: dict[int, Servable] = {}
-        ended = old.ended | dict.fromkeys(old.versions, False)
-
-        def take(number: int | None) -> bool:
-            if number in folders and number not in versions:
-                if servable := old.versions.get(number) or self._load(folders[number]):
-                    versions[number] = servable
-                else:
-                    ended[number] = True
-            return number in versions
-
-        policy, newest_first = entry.model_version_policy, sorted(folders, reverse=True)
-        kind = policy.WhichOneof("policy_choice")
-        wanted = [n for n in newest_first if kind != "specific" or n in policy.specific.versions]
-        most = len(wanted) if kind in ("all", "specific") else max(policy.latest.num_versions, 1)
-        # A broken version replaces nothing: not as the latest, nor under a label.
-        if not list(islice(filter(take, wanted), most)) and wanted:
-            any(map(take, old.versions))
-        labels = {
-            label: number if take(number) or not take(old.labels.get(label)) else old.labels[label]
-            for label, number in entry.version_labels.items()
-        }
-        for number in sorted(versions.keys() - old.versions.keys()):
-            log.info("Serving %s, version %d.", entry.name, number)
-        return _Served(versions, labels, {n: broken for n, broken in ended.items() if n not in versions})
+        broken: list[int] = []
+        # The policy is asked again without each broken version, so that the one before stands in for it.
+        while untried := set(repository.wanted_versions(entry, folders.keys() - broken)) - versions.keys():
+            number = max(untried)
+            if servable := old.versions.get(number) or self._load(folders[number]):
+                versions[number] = servable
+            else:
+                broken.append(number)
+        last = max(old.versions, default=None)  # a `specific` policy names no stand-in, so this one stays
+        if last is not None and max(broken, default=last) > last and (last in folders or not versions):
+            versions.setdefault(last, old.versions[last])
+        return old.replaced_by(versions, broken)
 
     def find(self, spec: ModelSpec) -> tuple[ModelSpec, Servable]:
         """The version that a request asks for, and a spec that names it."""
         if not spec.name:
             raise BatchError("Missing model name")
-        served = self._models.get(spec.name, _Served())
+        entry, served = self._entries.get(spec.name), self._models.get(spec.name, _Served())
         number = spec.version.value if spec.HasField("version") else max(served.versions, default=None)
-        if spec.version_label and served.versions:
-            if spec.version_label not in served.labels:
+        if spec.HasField("version_label"):
+            if entry is None or spec.version_label not in entry.version_labels:
                 raise BatchError(f"Unrecognized servable version label: {spec.version_label}")
-            number = served.labels[spec.version_label]
+            number = entry.version_labels[spec.version_label]
         if number not in served.versions:
             asked = f"Latest({spec.name})" if number is None else f"Specific({spec.name}, {number})"
             raise NotFoundError(f"Servable not found for request: {asked}")
         return ModelSpec(name=spec.name, version={"value": number}), served.versions[number]
 
     def status(self, spec: ModelSpec) -> get_model_status_pb2.GetModelStatusResponse:
-        """The state of one version, or of all that were ever loaded or tried."""
+        """The state of one version, or of all that were ever loaded or tried. A label is ignored."""
+        if not spec.name:
+            raise BatchError("Missing model name")
         served = self._models.get(spec.name, _Served())
         numbers = sorted({*served.versions, *served.ended}, reverse=True)
         if spec.HasField("version"):
@@ -112,8 +150,6 @@ class Catalogue:
             numbers = [spec.version.value]
         elif not numbers:
             raise NotFoundError(f"Could not find any versions of model {spec.name}")
-        elif spec.version_label:
-            numbers = [self.find(spec)[0].version.value]
         broken = {"error_code": "UNKNOWN", "error_message": "It cannot be loaded; the server's log says why."}
         states: list[dict] = [
             {

@@ -1,23 +1,23 @@
 """Write a model as the next version in a repository."""
 
-import shutil
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
+from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.errors import ServingError
 from zoo.inference.batching import Runner, Tensors, collate
 from zoo.inference.signature import Signature
 from zoo.serving import repository
-from zoo.serving.scan import faults
-from zoo.serving.session import WARM_UP, Servable
+from zoo.serving.config import Editor
+from zoo.serving.protos import predict_request
+from zoo.serving.scan import SHAPE_CHECK, faults
+from zoo.serving.session import WARM_UP, Servable, differing_outputs
 from zoo.store.folder import CARD, MANIFEST
 from zoo.store.manifest import Manifest
-from zoo.store.staging import PARTIAL, staged_folder
+from zoo.store.staging import staged_folder
 
 
 class Exportable(Protocol):
@@ -38,13 +38,15 @@ class Exportable(Protocol):
         """A signature's graph, compiled in this process."""
 
 
-def predict_request(name: str, signature: str, feeds: Tensors) -> predict_pb2.PredictRequest:
-    """A gRPC request."""
-    request = predict_pb2.PredictRequest()
-    request.model_spec.name, request.model_spec.signature_name = name, signature
-    for key, values in feeds.items():
-        request.inputs[key].CopyFrom(tf.make_tensor_proto(values))
-    return request
+def _checked(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """The inputs, behind ops that refuse a wrong shape. TensorFlow Serving feeds whatever a client sends."""
+    inputs = {key: tf.ensure_shape(each, each.shape, f"{SHAPE_CHECK}_{key}") for key, each in inputs.items()}
+    if len(inputs) == 1:
+        return inputs
+    rows = tf.stack([tf.shape(each)[0] for each in inputs.values()])
+    message = f"{' and '.join(inputs)} must have as many rows as each other; got"
+    with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(rows == rows[0]), [message, rows])]):
+        return {key: tf.identity(each) for key, each in inputs.items()}
 
 
 def _traced(model: Exportable, signature: Signature) -> Any:
@@ -56,7 +58,7 @@ def _traced(model: Exportable, signature: Signature) -> Any:
     }
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = signature.graph(**dict(zip(signature.inputs, inputs, strict=True)))
+        outputs = signature.graph(**_checked(dict(zip(signature.inputs, inputs, strict=True))))
         return outputs | {key: tf.fill(tf.shape(outputs["status"]), text) for key, text in about.items()}
 
     return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs.values())
@@ -83,19 +85,13 @@ def _write_extras(model: Exportable, name: str, warm_up: dict[str, Tensors], fol
     (folder / WARM_UP).with_name(MANIFEST).write_text(model.manifest.model_dump_json(indent=1), "utf-8")
 
 
-def _agree(got: np.ndarray, wanted: np.ndarray) -> bool:
-    if wanted.dtype.kind != "f":
-        return np.array_equal(got, wanted)
-    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=1e-3, atol=1e-3)
-
-
 def _check(folder: Path, feeds: dict[str, Tensors], expected: dict[str, Tensors]) -> None:
     if fault := next(faults(folder), None):
         raise ServingError(f"TensorFlow Serving could not run this model, so nothing was exported: {fault}.")
     with closing(Servable(folder, warm_up=False)) as servable:
         for signature, wanted in expected.items():
             got = servable.run(feeds[signature], signature)
-            if differing := [key for key in wanted if not _agree(got[key], wanted[key])]:
+            if differing := differing_outputs(got, wanted):
                 raise ServingError(
                     f"The export's {differing[0]!r} differs from the model's own, so nothing was exported."
                 )
@@ -104,17 +100,15 @@ def _check(folder: Path, feeds: dict[str, Tensors], expected: dict[str, Tensors]
 def export(model: Exportable, repo: Path, name: str, base_path: str | None) -> Path:
     """Write `repo/name/VERSION` whole or not at all, then add it to `models.config`."""
     repository.require_name(name)
-    if base_path is not None and not base_path.startswith("/") and "://" not in base_path:
-        raise ServingError(f"The base path must be absolute, such as /models; got {base_path!r}.")
-    repository.read_config(repo)  # a damaged config stops the export before it starts
+    repository.require_base_path(base_path)
+    Editor(repo).base_path_for(name, base_path)  # a damaged config stops the export before it starts
     signatures = {each.name: each for each in model.signatures().values()}
     feeds = {key: collate([each.read(each.sample())]) for key, each in signatures.items()}
     expected = {key: model.run(each)(feeds[key]) for key, each in signatures.items()}
 
     repo.mkdir(parents=True, exist_ok=True)
     with repository.lock(repo):
-        for leftover in (repo / name).glob(f"{PARTIAL}*"):
-            shutil.rmtree(leftover, ignore_errors=True)
+        repository.remove_leftovers(repo / name)
         version = repository.next_version(repo / name)
         folder = repo / name / str(version)
         with staged_folder(folder, model.manifest.personal) as stage:
@@ -127,6 +121,9 @@ def export(model: Exportable, repo: Path, name: str, base_path: str | None) -> P
                 raise ServingError(
                     f"{folder} could not be written. Check that the disk has room. ({cause})"
                 ) from error
+            editor = Editor(repo)
+            editor.hold_labelled(name)
             repository.record_version(repo / name, version)
-        repository.register(repo, name, base_path)
+        editor.register(name, version, base_path)
+        editor.warn_of_faults()
     return folder

@@ -13,6 +13,10 @@ class NotFoundError(ServingError):
     """A request names a model or a version that is not loaded."""
 
 
+class NoSignatureError(BatchError):
+    """A request names a signature that the model lacks."""
+
+
 class TooLargeError(ServingError):
     """A request is past the limit of size."""
 
@@ -22,6 +26,7 @@ class BusyError(ServingError):
 
 
 _CODES = {
+    NoSignatureError: (400, StatusCode.FAILED_PRECONDITION),
     BatchError: (400, StatusCode.INVALID_ARGUMENT),
     NotFoundError: (404, StatusCode.NOT_FOUND),
     TooLargeError: (413, StatusCode.RESOURCE_EXHAUSTED),
@@ -29,11 +34,16 @@ _CODES = {
 }
 
 
+def codes(error: Exception) -> tuple[int, StatusCode]:
+    """The HTTP code and the gRPC code."""
+    known = (pair for kind, pair in _CODES.items() if isinstance(error, kind))
+    return next(known, (500, StatusCode.INTERNAL))
+
+
 def report(error: Exception) -> tuple[int, StatusCode, str]:
     """The HTTP code, the gRPC code and the message for a client."""
-    for kind, codes in _CODES.items():
-        if isinstance(error, kind):
-            return *codes, str(error)[:2000].encode(errors="replace").decode()
+    if isinstance(error, tuple(_CODES)):
+        return *codes(error), str(error)[:2000].encode(errors="replace").decode()
     # Its message and its traceback may quote the request.
     log.error("A request failed with %s.", type(error).__name__)
-    return 500, StatusCode.INTERNAL, f"The model failed: {type(error).__name__}"
+    return *codes(error), f"The model failed: {type(error).__name__}"

@@ -26,6 +26,12 @@ def _string(value: Any) -> Any:
     raise ValueError('a string or {"b64": "..."} is needed')
 
 
+def _has_flag(value: Any, array: np.ndarray) -> bool:
+    """Whether a 0 or a 1 in `array` was `false` or `true` in `value`: among numbers, NumPy takes them."""
+    suspects = (array == 0) | (array == 1)
+    return bool(suspects.any()) and bool in set(map(type, np.array(value, object)[suspects]))
+
+
 def to_array(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
     """Nested JSON lists as an array of `dtype`; `object` stands for byte strings."""
     try:
@@ -37,21 +43,25 @@ def to_array(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
         array = np.array(value)
         if array.size and array.dtype.kind not in {"f": "iuf", "b": "b"}.get(dtype.kind, "iu"):
             raise ValueError(f"it is not of type {dtype}")
+        if dtype.kind != "b" and _has_flag(value, array):
+            raise ValueError(f"true and false are not of type {dtype}")
+        if dtype.kind in "iu" and not np.array_equal(array.astype(dtype), array):
+            raise ValueError(f"a number is outside the range of {dtype}")
         with np.errstate(over="ignore"):
             return array.astype(dtype)
     except (ValueError, RecursionError) as error:
         raise BatchError(f"{name} cannot be read: {error}") from error
 
 
-def to_json(name: str, array: np.ndarray) -> Any:
-    """An array as nested lists. The strings of a tensor named `*_bytes` go as base64."""
+def to_json(name: str, array: np.ndarray, binary: bool = False) -> Any:
+    """An array as nested lists. Strings go as base64 if `binary`, or if the tensor is named `*_bytes`."""
 
     def spell(value: Any) -> Any:
         if isinstance(value, list):
             return [spell(item) for item in value]
         return (
             {"b64": base64.b64encode(value).decode()}
-            if name.endswith("_bytes")
+            if binary or name.endswith("_bytes")
             else value.decode(errors="replace")
         )
 
@@ -60,6 +70,8 @@ def to_json(name: str, array: np.ndarray) -> Any:
 
 def parse_inputs(body: dict[str, Any], dtypes: Mapping[str, np.dtype]) -> Tensors:
     """The tensors of a request in row form (`instances`) or column form (`inputs`)."""
+    if not dtypes:
+        raise BatchError("Failed to get input map for signature")
     if ("instances" in body) == ("inputs" in body):
         raise BatchError("The body needs exactly one of 'instances' and 'inputs'")
 

@@ -20,6 +20,8 @@ from zoo.errors import BatchError
 from zoo.inference.signature import DEFAULT_SIGNATURE, require_inputs
 from zoo.serving.catalogue import Catalogue
 from zoo.serving.failures import report
+from zoo.serving.metrics import Metrics
+from zoo.serving.protos import fill_tensor
 from zoo.serving.queue import Queue
 
 
@@ -43,8 +45,8 @@ def _array(name: str, tensor: Any, max_bytes: int) -> np.ndarray:
 
 
 class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
-    def __init__(self, catalogue: Catalogue, queue: Queue) -> None:
-        self._catalogue, self._queue = catalogue, queue
+    def __init__(self, catalogue: Catalogue, queue: Queue, metrics: Metrics) -> None:
+        self._catalogue, self._queue, self._metrics = catalogue, queue, metrics
 
     def _predict(self, request: Any, context: grpc.ServicerContext) -> Any:
         if not context.is_active():
@@ -54,14 +56,20 @@ class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
         signature = servable.signature(spec.signature_name)
         if unknown := set(request.output_filter) - set(signature.outputs):
             raise BatchError(f"output tensor alias not found in signature: {min(unknown)}")
+        if len(set(request.output_filter)) < len(request.output_filter):
+            raise BatchError("duplicate output tensor alias")
         require_inputs(request.inputs, signature.inputs)  # before any tensor is filled out
         feeds = {name: _array(name, tensor, self._queue.max_bytes) for name, tensor in request.inputs.items()}
-        outputs = servable.run(feeds, spec.signature_name)
-        tensors = {name: _typed_proto(outputs[name]) for name in request.output_filter or outputs}
-        return predict_pb2.PredictResponse(model_spec=spec, outputs=tensors)
+        with self._metrics.runtime(spec.name):
+            outputs = servable.run(feeds, spec.signature_name)
+        response = predict_pb2.PredictResponse(model_spec=spec)
+        for name in request.output_filter or outputs:
+            fill_tensor(response.outputs[name], outputs[name])
+        return response
 
     def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
-        with _status_codes(context), self._queue.place() as grow:
+        counted = self._metrics.request(request.model_spec.name, "Predict", "GRPC")
+        with _status_codes(context), counted, self._queue.place() as grow:
             grow(request.ByteSize())
             return self._queue.workers.submit(self._predict, request, context).result()
 
@@ -75,21 +83,6 @@ class _Prediction(prediction_service_pb2_grpc.PredictionServiceServicer):
             return response
 
 
-def _typed_proto(array: np.ndarray) -> Any:
-    """Values go in `float_val` and its kin, where TensorFlow Serving's clients look for them."""
-    proto = tf.make_tensor_proto(array)
-    field = {
-        "float32": "float_val",
-        "float64": "double_val",
-        "int32": "int_val",
-        "int64": "int64_val",
-    }.get(array.dtype.name)
-    if field and proto.tensor_content:
-        proto.ClearField("tensor_content")
-        getattr(proto, field).extend(array.ravel().tolist())
-    return proto
-
-
 class _Status(model_service_pb2_grpc.ModelServiceServicer):
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -99,7 +92,7 @@ class _Status(model_service_pb2_grpc.ModelServiceServicer):
             return self._catalogue.status(request.model_spec)
 
 
-def grpc_server(catalogue: Catalogue, queue: Queue) -> grpc.Server:
+def grpc_server(catalogue: Catalogue, queue: Queue, metrics: Metrics) -> grpc.Server:
     """A server with no port yet."""
     options = [
         ("grpc.max_receive_message_length", queue.max_bytes),
@@ -107,6 +100,7 @@ def grpc_server(catalogue: Catalogue, queue: Queue) -> grpc.Server:
     ]
     # A thread for each place in the queue, and a few to answer status and to turn requests away.
     server = grpc.server(ThreadPoolExecutor(queue.places + 4), options=options)
-    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(_Prediction(catalogue, queue), server)
+    prediction = _Prediction(catalogue, queue, metrics)
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(prediction, server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(_Status(catalogue), server)
     return server

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
+SHAPE_CHECK = "require_shape"  # in the names of the ops that check a signature's inputs
 _FORBIDDEN = re.compile(
     r"PyFunc|Xla|>|^IO"
 )  # ">" marks the ops of add-ons, as in tensorflow-io's IO>DecodeTiff
@@ -18,21 +19,38 @@ _WEIGHT_BYTES = 2**15  # smaller tensors can be equal by nature, as two biases t
 
 
 def _read(folder: Path) -> MetaGraphDef:
-    return SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
+    return parse_saved_model(str(folder)).meta_graphs[0]
+
+
+def _minor(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", version)[:2]]
 
 
 def _nodes(meta: MetaGraphDef) -> list[tf.compat.v1.NodeDef]:
     return [*meta.graph_def.node, *(node for f in meta.graph_def.library.function for node in f.node_def)]
 
 
-def faults(folder: Path) -> Iterator[str]:
-    """What in a version folder breaks TensorFlow Serving's rules."""
+def unrunnable(folder: Path) -> Iterator[str]:
+    """What TensorFlow Serving lacks to run a version."""
     meta = _read(folder)
     nodes = _nodes(meta)
     yield from (f"it has the op {op}" for op in sorted({node.op for node in nodes}) if _FORBIDDEN.search(op))
-    for attributes in (part.attr for part in (*nodes, *meta.graph_def.library.function)):
-        if "_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b:
-            yield "it has a function that needs XLA"
+    parts = (*nodes, *meta.graph_def.library.function)
+    if any("_XlaMustCompile" in part.attr and part.attr["_XlaMustCompile"].b for part in parts):
+        yield "it has a function that needs XLA"
+    if _minor(written := meta.meta_info_def.tensorflow_version) > _minor(tf.__version__):
+        yield f"TensorFlow {written} wrote it, and the server has {tf.__version__}"
+
+
+def checks_shapes(folder: Path) -> bool:
+    """Whether a version's graph refuses inputs whose shapes are not its signature's."""
+    return any(SHAPE_CHECK in node.name for node in _nodes(_read(folder)))
+
+
+def faults(folder: Path) -> Iterator[str]:
+    """What in a version folder TensorFlow Serving cannot run, carry as JSON, or batch."""
+    yield from unrunnable(folder)
+    meta = _read(folder)
     for name, signature in meta.signature_def.items():
         for key, info in (
             () if name.startswith("__") else (*signature.inputs.items(), *signature.outputs.items())

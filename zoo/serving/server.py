@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,7 @@ import uvicorn
 
 from zoo.errors import ServingError
 from zoo.serving.catalogue import Catalogue
+from zoo.serving.metrics import Metrics
 from zoo.serving.queue import Queue
 from zoo.serving.rest import rest_app
 from zoo.serving.rpc import grpc_server
@@ -63,11 +65,12 @@ class Server:
         self.rest_url = f"http://{host}:{listener.getsockname()[1]}"
         return listener
 
-    def _watch(self) -> None:
+    def _watch(self, step: Callable[[], None]) -> None:
         reported = ""
         while not self._stopping.wait(_POLL_SECONDS):
             try:
-                self.catalogue.refresh()
+                step()
+                reported = ""
             except (ServingError, OSError) as error:
                 if str(error) != reported:
                     log.warning("%s Serving goes on as before.", reported := str(error))
@@ -79,9 +82,10 @@ class Server:
             raise ServingError(
                 f"{self._repo} has no model that can be loaded. `zoo export MODEL --repo DIR` writes one."
             )
-        self._grpc = grpc_server(self.catalogue, self._queue)
+        metrics = Metrics(self.catalogue)
+        self._grpc = grpc_server(self.catalogue, self._queue, metrics)
         listener = self._bind()
-        app = rest_app(self.catalogue, self._queue)
+        app = rest_app(self.catalogue, self._queue, metrics)
         self._rest = uvicorn.Server(
             uvicorn.Config(
                 app,
@@ -93,7 +97,8 @@ class Server:
         )
         self._threads = [
             threading.Thread(target=self._rest.run, args=([listener],), daemon=True),
-            threading.Thread(target=self._watch, daemon=True),
+            threading.Thread(target=self._watch, args=(self.catalogue.read_config,), daemon=True),
+            threading.Thread(target=self._watch, args=(self.catalogue.load_versions,), daemon=True),
         ]
         self._grpc.start()
         for thread in self._threads:

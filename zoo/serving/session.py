@@ -10,9 +10,41 @@ from tensorflow_serving.apis import prediction_log_pb2
 from zoo.errors import BatchError, ServingError
 from zoo.inference.batching import Tensors
 from zoo.inference.signature import DEFAULT_SIGNATURE, require_inputs
+from zoo.serving.failures import NoSignatureError
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_ROWS = 4096
+_MAX_WARM_UP = 1000
+
+
+def warm_up_requests(folder: Path) -> list[tuple[str, Tensors]]:
+    """The signature and the inputs of each Predict request that a version is warmed up with."""
+    if not (folder / WARM_UP).exists():
+        return []
+    records = list(tf.data.TFRecordDataset(str(folder / WARM_UP)).take(_MAX_WARM_UP + 1).as_numpy_iterator())
+    if len(records) > _MAX_WARM_UP:
+        raise ServingError(f"it has more than {_MAX_WARM_UP:,} warm-up requests")
+    logs = map(prediction_log_pb2.PredictionLog.FromString, records)
+    requests = [
+        log.predict_log.request for log in logs if log.WhichOneof("log_type") in ("predict_log", None)
+    ]
+    return [
+        (each.model_spec.signature_name, {name: tf.make_ndarray(t) for name, t in each.inputs.items()})
+        for each in requests
+    ]
+
+
+def _agree(got: np.ndarray, wanted: np.ndarray) -> bool:
+    if wanted.size == 0:  # JSON does not keep the shape of an empty array
+        return got.size == 0
+    if wanted.dtype.kind != "f" or got.dtype.kind not in "iuf":
+        return np.array_equal(got, wanted)
+    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=1e-3, atol=1e-3, equal_nan=True)
+
+
+def differing_outputs(got: Tensors, wanted: Tensors) -> list[str]:
+    """The names of the outputs that are missing from `got`, or differ by more than rounding."""
+    return sorted(key for key in wanted if key not in got or not _agree(got[key], wanted[key]))
 
 
 class Servable:
@@ -24,16 +56,13 @@ class Servable:
             self.signatures = tf.compat.v1.saved_model.loader.load(
                 self._session, ["serve"], str(folder)
             ).signature_def
-        if warm_up and (folder / WARM_UP).exists():
-            for record in tf.data.TFRecordDataset(str(folder / WARM_UP)).as_numpy_iterator():
-                request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
-                feeds = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-                self.run(feeds, request.model_spec.signature_name)
+        for signature, feeds in warm_up_requests(folder) if warm_up else ():
+            self.run(feeds, signature)
 
     def signature(self, name: str = "") -> SignatureDef:
         """A SignatureDef by name, or the default one."""
         if (name := name or DEFAULT_SIGNATURE) not in self.signatures or name.startswith("__"):
-            raise BatchError(f'Serving signature name: "{name}" not found in signature def')
+            raise NoSignatureError(f'Serving signature name: "{name}" not found in signature def')
         return self.signatures[name]
 
     def run(self, feeds: Tensors, signature_name: str = "") -> Tensors:
