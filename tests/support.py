@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import zoo
-from zoo.tasks.tb.base import AVERAGE_FILM
+from zoo.tasks.tb.model import AVERAGE_FILM
 from zoo.vision.model import portrait
 
 PORTRAIT = portrait()[1]
@@ -73,10 +73,10 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def _leaves(value, place=""):
+def leaves(value, place=""):
     if isinstance(value, dict | list | tuple):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(inner, f"{place}/{key}")
+            yield from leaves(inner, f"{place}/{key}")
     else:
         yield place, value
 
@@ -86,7 +86,7 @@ def answer(result):
     fields = {
         key: value for key, value in result.to_dict().items() if key not in ("input", "a", "b", "model")
     }
-    return dict(_leaves(fields))
+    return dict(leaves(fields))
 
 
 def near(values, relative, absolute):

@@ -14,21 +14,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+import zoo
 from training.common import parser, publish, start
 from zoo.data.examples import Example, fingerprints, pack_seen, read_examples
-from zoo.gallery.enrol import enroll
 from zoo.gallery.people import person_numbers, turns
 from zoo.gallery.probes import probe, rejected_at_90
-from zoo.learning.job import Request
+from zoo.learning.by_person import set_usual_threshold
 from zoo.metrics.intervals import bootstrap, share
 from zoo.store.folder import SEEN
 from zoo.store.manifest import Figure, Manifest, Measurement, Terms
-from zoo.tasks.gait.embed import GaitEmbed
 from zoo.tasks.gait.fitting import selection
-from zoo.tasks.gait.model import GaitModel
-from zoo.tasks.gait.ols import GaitOls
+from zoo.tasks.gait.model import GaitEmbed, GaitModel, GaitOls
 from zoo.tasks.gait.skeletons.joints import POINTS
-from zoo.tasks.gait.train import set_usual_threshold, trial_among
+from zoo.tasks.gait.train import fit_embed, fit_ols
 
 TEST_PEOPLE, OUTER_FOLDS, ENROLLED_WALKS = 30, 5, 3
 KERNELS = ("linear", "poly", "rbf")
@@ -83,16 +81,19 @@ def _untrained(kind: type[GaitModel], name: str, summary: str, **settings: str) 
     draft = DRAFT.model_copy(
         update={"name": name, "architecture": name, "summary": summary, "settings": settings}
     )
-    return kind(draft, {}, kind.build_network())
+    return kind(draft, {}, zoo.build(name))
 
 
 def _train(model: GaitModel, walks: Walks) -> None:
     free = ~walks.test & ~walks.last
     training, validation = free & (walks.people % 5 > 0), free & (walks.people % 5 == 0)
-    notes = model.learn(
-        walks.paths(training), person_numbers(walks.where(training)), Request(from_scratch=True)
-    )
-    notes.append(set_usual_threshold(model, trial_among(model, walks.where(validation))))
+    paths, people = walks.paths(training), person_numbers(walks.where(training))
+    if isinstance(model, GaitEmbed):
+        notes = fit_embed(model, model.collect(paths, model.contrasts_graph, "inputs")[0], people, True)
+    else:
+        assert isinstance(model, GaitOls)
+        notes = fit_ols(model, model.collect(paths, model.pooled_graph, "inputs")[0], people)
+    notes.append(set_usual_threshold(model, model.scores_among(walks.where(validation))))
     model.files[SEEN] = pack_seen(fingerprints(walks.where(free)))
     model.store_weights()
     model.revise(training=[*notes, "Reproduce with: python -m training.gait"])
@@ -101,11 +102,11 @@ def _train(model: GaitModel, walks: Walks) -> None:
 def _as_users_would(model: GaitModel, walks: Walks) -> list[Measurement]:
     """Enroll with `enroll`, and name held-out walks."""
     early = turns(walks.people) < ENROLLED_WALKS
-    few = enroll(model, walks.where(walks.test & early), ())
+    few = model.enroll_examples(walks.where(walks.test & early), ())
     figures = few.against_gallery(walks.where(walks.test & ~early))[0]
 
     half = walks.test & (walks.people % 2 == 0)
-    some = enroll(model, walks.where(half & early), ())
+    some = model.enroll_examples(walks.where(half & early), ())
     strangers = some.against_gallery(walks.where(walks.test & ~(half & early)))[0]
     templates = few.templates(walks.paths(walks.test & ~early))[0]
     trial = probe(few.gallery, few.metric, templates, walks.people[walks.test & ~early])
@@ -113,7 +114,7 @@ def _as_users_would(model: GaitModel, walks: Walks) -> list[Measurement]:
     name = "strangers rejected when 90% of the known are named"
     figures += bootstrap(name, rejected_at_90, *columns, groups=trial.people)
 
-    everyone = enroll(model, walks.where(~walks.last), ())
+    everyone = model.enroll_examples(walks.where(~walks.last), ())
     return [
         Measurement(
             title=f"{len(few.people)} people it never trained on",

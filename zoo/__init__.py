@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from zoo import registry
 from zoo.errors import DataError, InputError, ModelError, ServingError, ZooError
+from zoo.store.folder import read_folder
 
 if TYPE_CHECKING:
     import keras
@@ -30,9 +31,19 @@ def list_models() -> list[str]:
 
 
 def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
-    """A pretrained model by name, or the one in a folder or at hf://owner/repo. `options` are its own."""
-    from zoo.store.folder import read_folder
+    """Load a model, with its preprocessing, threshold and card.
 
+    Args:
+        model: A name from `list_models()`, a model folder, or `hf://owner/repo`.
+        **options: The model's own, such as `sensitivity` for a TB model or `groups` for an age model.
+
+    Returns:
+        A `zoo.model.Model`.
+
+    Example:
+        >>> model = zoo.load("age-fast", groups="0-17,18+")
+        >>> model.predict("photo.jpg")[0].faces[0].group
+    """
     manifest, files = read_folder(registry.locate(model))
     loaded = registry.model_class(manifest.architecture)(manifest, files)
     loaded.stored = manifest.identity
@@ -42,13 +53,33 @@ def load(model: str | os.PathLike[str], **options: Any) -> "Model[Any]":
     return loaded
 
 
-def build(name: str) -> "keras.Model":
-    """A model's network, untrained."""
-    return registry.model_class(name).build_network()
+def build(name: str, **config: Any) -> "keras.Model":
+    """Build a model's network, untrained.
+
+    Args:
+        name: A name from `list_models()`.
+        **config: Arguments of its builder in `zoo/tasks/TASK/architecture.py`. The defaults give the shape
+            of the pretrained network.
+
+    Returns:
+        A plain `keras.Model`.
+
+    Raises:
+        ModelError: At an unknown argument, with a list of the known ones, or at a value that cannot be used.
+
+    Example:
+        >>> zoo.build("tb-fast", num_classes=3, input_shape=(112, 112, 1)).output_shape
+        (None, 3)
+    """
+    return registry.build(name, **config)
 
 
 def join_workers() -> bool:
-    """Meet the other workers of TF_CONFIG, if any. Returns whether this is the chief, which should save."""
+    """Meet the other workers of TF_CONFIG, if any. Call it before any other use of TensorFlow.
+
+    Returns:
+        Whether this process is the chief, which should save the result.
+    """
     from zoo.learning.distribute import current_strategy
 
     return current_strategy().is_chief

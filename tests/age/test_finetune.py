@@ -2,16 +2,15 @@ import logging
 import os
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
 import zoo
 from tests import tiny
 from tests.support import face, loaded, need_hub, write
-from zoo.data.examples import Example
-from zoo.learning.comparison import compare
-from zoo.tasks.age.fitting import network as training
-from zoo.tasks.age.results import AgeResult, Face
+from zoo.learning.comparison import Scores, compare
+from zoo.tasks.age.train import AgeTrainer
 from zoo.vision.checkpoints import RESNET18
 
 
@@ -40,20 +39,15 @@ def test_from_scratch_keeps_none_of_our_weights_or_terms(tmp_path):
 def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, monkeypatch, caplog):
     rows = [f"{write(tmp_path / f'{n}.png', face(n + 1, 64)).name},{3 + n % 3},p{n // 2}" for n in range(130)]
     table = write(tmp_path / "ages.csv", "\n".join(["path,age,person", *rows]))
-    parent, fit = loaded("age-fast"), training.fit
-    monkeypatch.setattr(type(parent), "duplicate_likeness", 0.999)  # one portrait stands in for many people
+    parent = loaded("age-fast")
+    monkeypatch.setattr(AgeTrainer, "duplicate_likeness", 0.999)  # one portrait stands in for many people
 
-    def killed(network, rows, make_batch, *rest):
-        def until_half(batch, rng, done):
-            if done >= 0.5:
-                raise KeyboardInterrupt
-            return make_batch(batch, rng, done)
+    def kill(epoch, logs):
+        if epoch == 3:
+            raise KeyboardInterrupt
 
-        return fit(network, rows, until_half, *rest)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "fit", killed)
-        parent.finetune(table, epochs=6)
+    with pytest.raises(KeyboardInterrupt):
+        parent.finetune(table, epochs=6, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=kill)])
     with caplog.at_level(logging.INFO, "zoo"):
         tuned = parent.finetune(table, epochs=6)
 
@@ -69,13 +63,10 @@ def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, m
     ("right_after", "words"), [(40, "better than"), (21, "not clearly"), (19, "lower than"), (5, "WORSE")]
 )
 def test_a_worse_model_is_never_called_better(right_after, words):
-    def results(right):
-        return [AgeResult("", None, [Face((), 5, "0-10" if n < right else "55+", {})], 0) for n in range(40)]
+    def scores(right):
+        return Scores([], (np.arange(40) < right).astype(float), np.arange(40), "them")
 
-    examples = [Example(Path(str(n)), (5, 5)) for n in range(40)]
-    sentence, _ = compare(
-        loaded("age-fast"), examples, results(20), results(right_after), np.arange(40), "them"
-    )
+    sentence, _ = compare("age-fast", "accuracy", scores(20), scores(right_after))
     assert sentence.startswith(f"Result: {words}")
 
 

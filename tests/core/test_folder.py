@@ -123,7 +123,7 @@ def test_a_published_folder(folder, tmp_path, monkeypatch):
         link.symlink_to(f"../../blobs/{name}")
         return str(link)
 
-    monkeypatch.setattr("zoo.store.hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     assert zoo.load("hf://ann/ages@v2").manifest.identity == loaded("age-fast").manifest.identity
     assert asked == [
         ("ann/ages", "manifest.json", "v2"),

@@ -13,14 +13,21 @@ def network():
     return keras.Model(x := keras.Input((3,)), keras.layers.Dense(1)(x))
 
 
-def train(model, schedule, checkpoint, validate=None, die_at=None):
+def train(model, schedule, checkpoint, validate=None, die_at=None, made_from=()):
     def make_batch(rows, rng, done):
         if done == die_at:
             raise KeyboardInterrupt
         return INPUTS[rows] + rng.normal(0, 0.1, (len(rows), 3)), INPUTS[rows, :1]
 
     return fit(
-        model, np.arange(64), make_batch, lambda y, out: (y - out)[:, 0] ** 2, schedule, checkpoint, validate
+        model,
+        np.arange(64),
+        make_batch,
+        lambda y, out: (y - out)[:, 0] ** 2,
+        schedule,
+        checkpoint,
+        validate,
+        made_from,
     )
 
 
@@ -54,3 +61,49 @@ def test_the_quick_batch_norm_is_keras_own():
     with sped_up(quick):
         np.testing.assert_allclose(quick(maps, training=True), plain(maps, training=True), atol=1e-4)
     np.testing.assert_allclose(quick(maps), plain(maps), atol=5e-3)
+
+
+def test_a_run_killed_inside_an_epoch_goes_on_from_its_step(tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.learning.loop._SAVE_EVERY", -1)
+    steps = []
+
+    def step(number, logs):
+        steps.append(number)
+        if len(steps) == 7:
+            raise KeyboardInterrupt
+
+    schedule = Schedule(3, 0.1, 16, callbacks=[keras.callbacks.LambdaCallback(on_train_batch_begin=step)])
+    with pytest.raises(KeyboardInterrupt):
+        train(network(), schedule, tmp_path / "a.npz")
+    resumed = train(network(), schedule, tmp_path / "a.npz")
+    assert steps[6:] == [2, 2, 3, 0, 1, 2, 3]
+    assert resumed == train(network(), Schedule(3, 0.1, 16), tmp_path / "b.npz")
+
+
+def test_another_schedule_or_other_data_never_resumes_an_old_checkpoint(tmp_path, caplog):
+    caplog.set_level("INFO", "zoo")
+    for schedule, data in [
+        (Schedule(1, 0.1), INPUTS),
+        (Schedule(1, 0.2), INPUTS),
+        (Schedule(1, 0.1), -INPUTS),
+    ]:
+        train(network(), schedule, tmp_path / "a.npz", made_from=data)
+    assert "Resuming" not in caplog.text
+    train(network(), Schedule(1, 0.1), tmp_path / "a.npz", made_from=INPUTS.copy())
+    assert "Resuming" in caplog.text
+
+
+def test_callbacks_can_stop_the_run_and_change_its_rate(tmp_path):
+    stopper = keras.callbacks.EarlyStopping(patience=1)
+    losses = iter(range(100))
+    history = train(
+        network(),
+        Schedule(9, 0.1, callbacks=[stopper]),
+        tmp_path / "a.npz",
+        lambda: {"val_loss": next(losses)},
+    )
+    assert len(history) == 3
+    start = (model := network()).get_weights()[0]
+    halt = keras.callbacks.LearningRateScheduler(lambda epoch, rate: 0.0)
+    train(model, Schedule(2, 0.1, callbacks=[halt]), tmp_path / "b.npz")
+    np.testing.assert_array_equal(model.get_weights()[0], start)

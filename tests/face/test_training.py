@@ -8,7 +8,7 @@ import zoo
 from tests.support import face, loaded, need_hub
 from training.face.__main__ import main
 from training.face.lfw import Lfw
-from zoo.tasks.face.architecture import Pairing, hybrid_network
+from zoo.tasks.face.architecture import Pairing, face_hybrid
 from zoo.tasks.face.verification.tops import Top, fit_top, top_scores
 from zoo.vision.checkpoints import RESNET18
 
@@ -34,7 +34,7 @@ def test_each_top_classifier_learns_and_runs_in_the_export(kind, tmp_path):
     ("pairing", "shape"), list(zip(get_args(Pairing), [(32, 64, 1), (32, 32, 3), (64, 32, 1)], strict=True))
 )
 def test_the_pairings(pairing, shape):
-    assert hybrid_network(pairing).get_layer("net1-conv0").input.shape[1:] == shape
+    assert face_hybrid(pairing).get_layer("net1-conv0").input.shape[1:] == shape
 
 
 def test_no_person_crosses_lfws_folds(data, tmp_path):

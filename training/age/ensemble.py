@@ -9,14 +9,16 @@ import numpy as np
 import tensorflow as tf
 
 from training.age.study import DRAFT, TEST, Study, measure
-from zoo.learning.loop import Schedule, fit, infer
+from zoo.learning.features import infer
+from zoo.learning.loop import Schedule, fit
 from zoo.metrics.intervals import share
 from zoo.store.manifest import Figure, Measurement
-from zoo.store.weights import copy_heads
+from zoo.store.weights import copy_layers
 from zoo.tasks.age.architecture import FACE_WEIGHTS, MEMBERS
-from zoo.tasks.age.ensemble import AgeEnsemble, backbone_terms
 from zoo.tasks.age.fitting import heads
 from zoo.tasks.age.labels.groups import GROUPS, MEMBERSHIP, group_index
+from zoo.tasks.age.model import AgeEnsemble
+from zoo.tasks.age.train import backbone_terms, restart_ensemble
 
 # The paper names no rate or batch size; these are Keras's defaults.
 PAPER = Schedule(150, 1e-3, batch_size=32, weight_decay=0, constant_rate=True, optimizer="Adadelta")
@@ -40,7 +42,7 @@ def train_whole(
         return study.crops[batch], groups[batch]
 
     rows = training[: 2 * schedule.batch_size] if schedule.epochs == 1 else training
-    fit(alone, rows, make_batch, loss, schedule, checkpoint, validate)
+    fit(alone, rows, make_batch, loss, schedule, checkpoint, validate, (study.crops, groups, validation))
 
 
 def _accuracies(head: keras.Model, table: np.ndarray, study: Study, part: str) -> list[Figure]:
@@ -54,24 +56,24 @@ def make(arguments: Namespace, work: Path) -> AgeEnsemble:
     """Train and measure the model."""
     keras.utils.set_random_seed(PAPER.seed)
     draft = DRAFT.model_copy(update={"name": "age-ensemble", "architecture": "age-ensemble"})
-    model = AgeEnsemble.untrained(draft, vars(arguments), 64 if arguments.quick else arguments.side)
-    side, face_trained = model.settings.side, model.settings.face_trained
+    restart_ensemble(
+        model := AgeEnsemble(draft, {}), vars(arguments), 64 if arguments.quick else arguments.side
+    )
+    side, face_trained = model.framing.side, model.manifest.config["face_trained"]
     study = Study.read(model, arguments.data, work, arguments.quick)
-    run = "-".join([str(side), "whole" if arguments.paper_schedule else "frozen", *face_trained])
     note = "The backbones stayed frozen; the paper trains them whole."
     if arguments.paper_schedule:
         schedule = replace(PAPER, epochs=1, batch_size=4) if arguments.quick else PAPER
         for member in MEMBERS:
-            train_whole(model.network, member, study, schedule, work / f"{member}-{run}.npz")
-        model.revise(settings={**model.manifest.settings, "hub_backbones": False})
+            train_whole(model.network, member, study, schedule, work / f"{member}.npz")
         note = f"Each network was first trained whole, with Adadelta, for {schedule.epochs} epoch(s)."
 
-    table = heads.features(model.network, study.crops, study.rows[0], work / f"features-{run}.npy")
+    table = heads.features(model.network, study.crops, study.rows[0], work / "features.npy")
     figures = []
     for name, columns in {**MEMBERS, "both": slice(None)}.items():
         head = heads.fit_head(table[:, columns], study.spans, study.rows)
         figures += _accuracies(head, table[:, columns], study, name)
-    copy_heads(head, model.network)
+    copy_layers(head, model.network)
     study.sign(model)
 
     test, poor = measure(model, study.test, ["shrunk to 32 px"])
@@ -89,7 +91,7 @@ def make(arguments: Namespace, work: Path) -> AgeEnsemble:
             Measurement(title="Each network, and both", method=method, figures=figures),
             poor,
         ],
-        terms=[*DRAFT.terms, *backbone_terms(face_trained)],
+        terms=[*DRAFT.terms, *backbone_terms(model)],
         training=[
             f"VGG-16 from {starts[0]} weights and ResNet-50 from {starts[1]} weights, on crops of {side} px "
             f"made by the serving graph. {note}",

@@ -14,8 +14,8 @@ from zoo.metrics.intervals import bootstrap, share
 from zoo.store.manifest import Measurement
 from zoo.store.weights import round_kernels
 from zoo.tasks.age.evaluate import answered
-from zoo.tasks.age.fast import AgeFast
 from zoo.tasks.age.fitting.network import train
+from zoo.tasks.age.model import AgeFast
 from zoo.tasks.age.pipeline import SIDE
 from zoo.tasks.age.results import AgeResult, Face
 from zoo.vision.checkpoints import RESNET18
@@ -53,8 +53,9 @@ def measure_framing(model: AgeFast, photos: Sequence[Path]) -> Measurement:
 def make(data: Path, work: Path, quick: bool) -> AgeFast:
     """Train and measure the model."""
     keras.utils.set_random_seed(SCHEDULE.seed)
-    model = AgeFast(DRAFT, {}, AgeFast.build_network())
-    RESNET18.load_into(model.network)
+    model = AgeFast(DRAFT, {})
+    model.restart()
+    model.store_weights()
     study = Study.read(model, data, work, quick)
     training, validation = study.rows
     schedule = Schedule(1, SCHEDULE.learning_rate) if quick else SCHEDULE

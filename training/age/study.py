@@ -14,6 +14,7 @@ from zoo.metrics.evaluation import answers
 from zoo.metrics.intervals import bootstrap
 from zoo.store.folder import SEEN
 from zoo.store.manifest import Manifest, Measurement, Terms
+from zoo.tasks.age.evaluate import is_right
 from zoo.tasks.age.labels.groups import GROUPS
 from zoo.tasks.age.model import AgeModel
 
@@ -69,7 +70,11 @@ def measure(
         spoil = POOR_CAMERAS[name]
         spoilt = answers(model, [np.asarray(spoil(Image.open(example.path))) for example in test])
         figures = [figure for figure in model.figures(test, spoilt) if figure.slice == "all"][:2]
-        figures += bootstrap("accuracy lost", np.mean, model.merit(test, results) - model.merit(test, spoilt))
+        figures += bootstrap(
+            "accuracy lost",
+            np.mean,
+            1.0 * is_right(test, results, model.groups) - is_right(test, spoilt, model.groups),
+        )
         poor += [figure.model_copy(update={"slice": name}) for figure in figures]
     method = (
         f"The shipped weights, from file to answer, on {len(test):,} faces used for nothing else. The "
@@ -97,7 +102,7 @@ class Study:
         examples = model.read_data(data / "utkface")
         examples = examples[:: len(examples) // 60 if quick else 1]
         parts, paths = split(examples), [example.path for example in examples]
-        prepared, usable = prepare(model, paths, work / f"crops-{model.framing.side}", model.training_graph)
+        prepared, usable = prepare(model, paths, work, model.training_graph)
         return cls(examples, parts, usable, prepared["inputs"])
 
     @property

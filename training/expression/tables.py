@@ -90,7 +90,7 @@ def _left_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For the person's shapes: whether each is recognised, and its distance to their neutral after."""
     settings, _, parts, _ = reduction.fit(linear)
-    model = filled_network(settings.kernel, parts).get_layer("model")
+    model = filled_network(settings, parts).get_layer("model")
     reduced = model.reduce(reduction.aligned(data.shapes))
     rested = reduced - model.displacement(reduced)
     shapes = (model.expand(rested) + model["mean"]).numpy().reshape(data.shapes.shape)

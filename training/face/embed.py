@@ -5,6 +5,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
+import zoo
 from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
 from zoo.gallery.people import turns
 from zoo.gallery.probes import probe
@@ -71,7 +72,7 @@ def _galleries(lfw: Lfw, model: FaceEmbed, crops: Crops, test: int) -> Measureme
 def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceEmbed, np.ndarray]:
     """The model for this test fold, and which of that fold's pairs it gets right."""
     keras.utils.set_random_seed(0)
-    model = FaceEmbed(DRAFT, {}, FaceEmbed.build_network())
+    model = FaceEmbed(DRAFT, {}, zoo.build("face-embed"))
     crops, (training, validation) = lfw.crops(model, "embed"), lfw.others(test)
     rows, schedule = (lfw.rows(crops, *training), lfw.rows(crops, validation)), lfw.schedule(SCHEDULE)
     checkpoint = lfw.work / f"embed-{test}.npz"

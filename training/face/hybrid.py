@@ -6,15 +6,17 @@ from typing import get_args
 import keras
 import numpy as np
 
+import zoo
 from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
 from zoo.learning.loop import Schedule, best_epoch
 from zoo.metrics.intervals import balanced_threshold
 from zoo.store.manifest import Manifest, Measurement
 from zoo.store.weights import round_kernels
-from zoo.tasks.face.architecture import HYBRID_SIDE, PORTIONS, Pairing, hybrid_network, start_by_comparing
-from zoo.tasks.face.evaluate import draw_roc, pair_figures
+from zoo.tasks.face.architecture import HYBRID_SIDE, PORTIONS, Pairing, start_by_comparing
+from zoo.tasks.face.evaluate import pair_figures
 from zoo.tasks.face.fitting.hybrid import features_of, train_convnets
-from zoo.tasks.face.hybrid import FaceHybrid, HybridSettings
+from zoo.tasks.face.model import FaceHybrid
+from zoo.tasks.face.plots import draw_roc
 from zoo.tasks.face.verification.tops import Top, build_top, fit_top, top_scores
 
 SCHEDULE = Schedule(epochs=50, learning_rate=2e-3, batch_size=64, weight_decay=0.1)
@@ -36,8 +38,7 @@ DRAFT = Manifest(
 
 def _untrained(pairing: Pairing) -> FaceHybrid:
     keras.utils.set_random_seed(0)
-    draft = DRAFT.model_copy(update={"settings": HybridSettings(pairing=pairing).model_dump()})
-    model = FaceHybrid(draft, {}, start_by_comparing(hybrid_network(pairing), pairing))
+    model = FaceHybrid(DRAFT, {}, start_by_comparing(zoo.build("face-hybrid", pairing=pairing), pairing))
     model.top = build_top("mlp")
     return model
 

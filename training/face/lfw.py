@@ -115,7 +115,7 @@ class Lfw:
         model.files[SEEN] = pack_seen(fingerprints(self.photos)[self.photo_folds != test])
         model.store_weights()
         codes = model.codes_of(crops.pixels, self.rows(crops, validation, test))
-        model.calibrate(codes, self.people, self.rows(crops, validation))
+        model.fit_threshold(codes, self.people, self.rows(crops, validation))
         tuning, final = self.pairs_of(validation), self.pairs_of(test)
         balanced = balanced_threshold(tuning.same, model.scores_of(codes, tuning.rows, crops.usable))
         scores = model.judge(self.photos, final)

@@ -9,14 +9,15 @@ import tensorflow as tf
 
 from training.tb import texts
 from training.tb.study import Fold, Study
+from zoo import registry
 from zoo.data.examples import fingerprints, pack_seen
 from zoo.learning.prepare import prepare
 from zoo.model import Model
 from zoo.store.folder import SEEN, WEIGHTS
 from zoo.store.manifest import Figure, Manifest, Measurement
-from zoo.tasks.tb.base import FILM_CHECK, SEGMENTER
+from zoo.store.weights import copy_layers
 from zoo.tasks.tb.films.views import Contrast, Film, Region, view
-from zoo.tasks.tb.model import LABELS, ScreeningModel, Settings
+from zoo.tasks.tb.model import FILM_CHECK, LABELS, SEGMENTER, ScreeningModel, Settings
 from zoo.tasks.tb.pipeline import map_films, to_bytes
 from zoo.tasks.tb.results import TbResult
 from zoo.tasks.tb.screening.calibration import Calibration, vote
@@ -50,8 +51,7 @@ def make_views(study: Study, segmenter: Any, side: int, region: Region, contrast
     def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
         return map_films(image_bytes, row, {"inputs": tf.zeros([side, side, 1], tf.uint8)})
 
-    folder = study.work / f"{region}-{contrast}-{side}-{segmenter.manifest.identity.checksum}"
-    prepared, usable = prepare(segmenter, study.paths, folder, graph)
+    prepared, usable = prepare(segmenter, study.paths, study.work, graph)
     return Views(prepared["inputs"], usable)
 
 
@@ -124,7 +124,10 @@ class CrossValidation:
             FILM_CHECK: segmenter.files[FILM_CHECK],
             SEEN: pack_seen(fingerprints(study.examples)),
         }
-        model = self.kind(self.calibrated(study.shipped), files, network)
+        model = self.kind(self.calibrated(study.shipped), files)
+        model.restart(**registry.config_of(network, self.name) or {})
+        copy_layers(network, model.network)
+        model.store_weights()
         training, validation = self.views.rows(study.shipped)
         card["training"] += [
             f"The shipped weights trained on {len(training)} films. Another {len(validation)}, "

@@ -12,18 +12,18 @@ from scipy.special import expit
 from training.tb import texts
 from training.tb.crossval import CrossValidation, Scorer, Views, make_views
 from training.tb.study import Fold, Study
+from zoo.learning.cache import keyed
 from zoo.learning.loop import Schedule
 from zoo.metrics.intervals import auc, bootstrap
 from zoo.model import Model
-from zoo.store.manifest import Measurement
+from zoo.store.manifest import Manifest, Measurement
 from zoo.store.staging import staged
-from zoo.store.weights import copy_heads
+from zoo.store.weights import copy_layers
 from zoo.tasks.tb.architecture import ENSEMBLE_SIDE, MEMBERS
-from zoo.tasks.tb.ensemble import TbEnsemble, imagenet_ensemble
 from zoo.tasks.tb.evaluate import call_figures
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import Rows, predict_logits, train_classifier
-from zoo.tasks.tb.model import ScreeningModel, Settings
+from zoo.tasks.tb.model import ScreeningModel, Settings, TbEnsemble
 from zoo.tasks.tb.screening.calibration import vote
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
 
@@ -31,6 +31,13 @@ FOLDS = 10
 PAPER = Schedule(
     epochs=150, learning_rate=1e-5, batch_size=8, weight_decay=0, keep_last=True, constant_rate=True
 )
+
+
+def imagenet_ensemble(shared: bool) -> keras.Model:
+    """The three networks with ImageNet weights from the hub, and untrained heads."""
+    model = TbEnsemble(Manifest(name="tb-ensemble", architecture="tb-ensemble", summary=""), {})
+    model.restart(shared_trunk=shared)
+    return model.network
 
 
 def fit_whole(
@@ -46,7 +53,7 @@ def frozen_features(study: Study, segmenter: Model[Any]) -> tuple[Views, keras.M
     """The masked films, the frozen network, and its features of each film."""
     views = make_views(study, segmenter, ENSEMBLE_SIDE, "masked", "standard")
     network = imagenet_ensemble(shared=True)
-    if not (file := study.work / f"features-{segmenter.manifest.identity.checksum}.npy").exists():
+    if not (file := keyed(study.work / "features.npy", network, views.films, heads.features)).exists():
         with staged(file) as stage, stage.open("wb") as handle:
             np.save(handle, heads.features(network, views.films, np.flatnonzero(views.usable)))
     return views, network, np.load(file)
@@ -100,10 +107,7 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
         table[rows] = expit(predict_logits(fitted(fold), inputs, rows))
         return table
 
-    frozen = not paper_schedule
-    settings = Settings(
-        region="masked", contrast="standard", vote="majority", hub_backbones=frozen, shared_trunk=frozen
-    )
+    settings = Settings(region="masked", contrast="standard", vote="majority")
     trial = CrossValidation(
         study, views, TbEnsemble, "tb-ensemble", settings, lambda fold, rows: scores(fold.name)[rows]
     )
@@ -111,7 +115,7 @@ def train(study: Study, segmenter: Model[Any], paper_schedule: bool) -> Screenin
     if paper_schedule:
         network = fitted(study.shipped)
     else:
-        copy_heads(fitted(study.shipped), network)
+        copy_layers(fitted(study.shipped), network)
     return trial.shipped(
         segmenter,
         network,

@@ -13,17 +13,19 @@ from training.tb import texts
 from training.tb.crossval import CrossValidation, Views, make_views
 from training.tb.ensemble import frozen_features
 from training.tb.study import Fold, Study
+from zoo.learning.freezing import freeze_layers
+from zoo.learning.heads import logistic_head
 from zoo.learning.loop import History, Schedule
 from zoo.metrics.intervals import auc, bootstrap
 from zoo.model import Model
 from zoo.store.manifest import Figure, Measurement
 from zoo.store.weights import round_kernels
-from zoo.tasks.tb.architecture import FAST_SIDE, fast_network
-from zoo.tasks.tb.fast import TbFast, freeze_stem
+from zoo.tasks.tb.architecture import FAST_SIDE, tb_fast
 from zoo.tasks.tb.films.views import Contrast, Region
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import predict_logits, train_classifier
-from zoo.tasks.tb.model import ScreeningModel, Settings
+from zoo.tasks.tb.model import ScreeningModel, Settings, TbFast
+from zoo.tasks.tb.train import RESNET_STEM
 from zoo.vision.checkpoints import RESNET18
 
 log = logging.getLogger("zoo.training")
@@ -44,7 +46,7 @@ RECIPES = {"strong augmentation": 0.0, "strong augmentation, taught by the ensem
 
 def _imagenet_network() -> keras.Model:
     keras.utils.set_random_seed(0)
-    RESNET18.load_into(network := fast_network())
+    RESNET18.load_into(network := tb_fast())
     return network
 
 
@@ -65,7 +67,7 @@ def probe(study: Study, views: Views, folds: Sequence[Fold], name: str) -> Figur
     table = heads.features(_imagenet_network(), views.films, np.flatnonzero(views.usable))
     scores = []
     for fold in folds:
-        kernel, bias = heads.logistic_head(table, study.truth, views.rows(fold))
+        kernel, bias = logistic_head(table, study.truth, views.rows(fold), 1)
         scores.append(table[views.rows(fold)[1]] @ kernel[:, 0] + bias)
     return _validation_auc(study, views, folds, scores, name)
 
@@ -90,7 +92,7 @@ def fit(
         targets += (
             share * (teach(study, segmenter, rows[0]) - targets) * np.isin(np.arange(len(targets)), rows[0])
         )
-    freeze_stem(network := _imagenet_network())
+    freeze_layers(network := _imagenet_network(), RESNET_STEM, train_norms=True)
     checkpoint = study.work / f"fast-{key}-{share}-{fold.name}.npz"
     history = train_classifier(
         network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, targets=targets

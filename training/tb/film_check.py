@@ -97,5 +97,6 @@ def train(
         tf.nn.sparse_softmax_cross_entropy_with_logits,
         schedule,
         checkpoint,
+        made_from=(films, example, [photo.name for photo in photos]),
     )
     return network

@@ -23,10 +23,10 @@ from zoo.store.folder import SEEN
 from zoo.store.manifest import Manifest, Measurement
 from zoo.tasks.tb import architecture as networks
 from zoo.tasks.tb.architecture import OVERVIEW
-from zoo.tasks.tb.base import FILM_CHECK
 from zoo.tasks.tb.data import masked_films
 from zoo.tasks.tb.fitting.network import overview_masks, train_segmenter
-from zoo.tasks.tb.segmenter import LungSegmenter, overviews
+from zoo.tasks.tb.model import FILM_CHECK, LungSegmenter
+from zoo.tasks.tb.pipeline import overviews
 from zoo.vision.checkpoints import RESNET18
 from zoo.vision.files import decode_pixels
 
@@ -66,8 +66,9 @@ def train(study: Study) -> LungSegmenter:
         data=texts.data(study),
         terms=texts.TERMS,
     )
-    model = LungSegmenter(draft, {FILM_CHECK: weights.pack(networks.film_check())}, networks.unet())
+    model = LungSegmenter(draft, {FILM_CHECK: weights.pack(networks.film_check())}, networks.lung_segmenter())
     RESNET18.load_into(model.network)
+    model.store_weights()
     training, validation, test = study.split(np.arange(len(study.examples)), SHARES)
 
     def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:

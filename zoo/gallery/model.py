@@ -11,20 +11,22 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.data.examples import Example, fingerprints, read_examples
-from zoo.errors import ModelError
-from zoo.gallery.enrol import enroll, gather
+from zoo.errors import DataError, ModelError
+from zoo.gallery.enrol import TITLE, distinct, misfiled
 from zoo.gallery.metric import Cosine
 from zoo.gallery.people import people_files
 from zoo.gallery.probes import ProbeScores, leave_one_out, probe
 from zoo.gallery.store import Gallery, person_key
-from zoo.metrics.evaluation import Evaluation, report_folder
+from zoo.inference.results import R
+from zoo.metrics.evaluation import Evaluation, report_failures, report_folder
 from zoo.metrics.intervals import share
-from zoo.model import Model, R, StrPath
+from zoo.model import Model, StrPath
 from zoo.ops.batches import in_chunks
-from zoo.store.folder import update_folder
-from zoo.store.manifest import Figure
+from zoo.store.folder import GALLERY, update_folder
+from zoo.store.manifest import Figure, Measurement
 
 NO_SCORE = -1e9  # served for a refused row, since JSON has no infinity
+_OLD_PROBES = 3000  # earlier templates that are tried again, beside all new ones
 
 
 class Enrolling(Model[R]):
@@ -32,6 +34,7 @@ class Enrolling(Model[R]):
 
     item: ClassVar[str]  # what one input is called
     max_people: ClassVar[int]
+    has_threshold = True
     metric: Cosine = Cosine()
 
     flags: Sequence[str] = ()  # from `enroll`: the files that look misfiled
@@ -48,9 +51,9 @@ class Enrolling(Model[R]):
         """How these rows of a gallery are recognised when they are held out."""
         return leave_one_out(gallery, self.metric, rows)
 
-    def calibrate_gallery(self, trial: ProbeScores) -> str:
-        """Set the threshold for strangers from the new gallery's trial, and say how."""
-        self.revise(threshold=trial.threshold(self.manifest.settings["usual_threshold"]))
+    def calibrate_gallery(self, probes: ProbeScores) -> str:
+        """Set the threshold for strangers from the new gallery's probes, and say how."""
+        self.revise(threshold=probes.threshold(self.manifest.settings["usual_threshold"]))
         return (
             f"A score under {self.stranger_threshold:.4f} is a stranger's. That threshold was set on the "
             f"enrolled {self.item}s, so the figures at it are a little hopeful."
@@ -80,6 +83,11 @@ class Enrolling(Model[R]):
         return tf.Variable(self.metric.keys(self.gallery.means), trainable=False)
 
     def networks(self) -> list[keras.Model]:
+        if self.people and not self.is_calibrated:
+            raise ModelError(
+                f"The weights of {self.name} were changed, so its people's templates no longer fit. Change "
+                "and calibrate the model that it was made from, then enroll them again."
+            )
         return [*super().networks(), *([self._keys] if self.people else [])]
 
     def identify(self, templates: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -110,13 +118,84 @@ class Enrolling(Model[R]):
         return self.collect(sources, self.template_graph, "template")
 
     def enroll(self, data: StrPath | None = None, remove: Collection[str] | str = ()) -> Self:
-        """A new model that names the people in `data` too, and no longer those in `remove`."""
+        """Add people, or remove them. Nothing is retrained.
+
+        Args:
+            data: A folder with a sub-folder a person, or a table of path and person.
+            remove: The names of people to delete.
+
+        Returns:
+            A new model, whose `predict` names them. This one is unchanged.
+
+        Example:
+            >>> zoo.load("face-embed").enroll("people/").save("staff")
+        """
+        self.require_calibrated("enroll people")
         self.store_weights()
         examples = [] if data is None else read_examples(data, self.find_people)
-        return enroll(self, examples, [remove] if isinstance(remove, str) else remove)
+        return self.enroll_examples(examples, [remove] if isinstance(remove, str) else remove)
+
+    def gather(self, examples: Sequence[Example], old: Gallery) -> tuple[Gallery, list[Path]]:
+        """`old` and the usable new examples as one gallery, and the new ones' files, which come last."""
+        examples, prints = distinct(examples, old)
+        if not examples:
+            return old, []
+        templates, usable = self.templates([example.path for example in examples])
+        new = Gallery([str(example.person) for example in examples], templates, prints)
+        gallery = old.joined(new.take(rows := np.flatnonzero(usable)))
+        present = set(map(person_key, gallery.names))
+        report_failures(
+            [f"{name} has no usable {self.item}." for name in new.names if person_key(name) not in present]
+        )
+        return gallery, [examples[row].path for row in rows.tolist()]
+
+    def scores_among(self, examples: Sequence[Example]) -> ProbeScores:
+        """Each usable file against a gallery of the others."""
+        gallery, files = self.gather(examples, self.gallery)
+        return self.held_out_scores(gallery, np.arange(len(files)))
+
+    def enroll_examples(self, examples: Sequence[Example], remove: Collection[str]) -> Self:
+        """A new model: this one with the people in `remove` gone, then the examples added."""
+        gallery, files = self.gather(examples, self.gallery.without(remove))
+        if len(gallery.names) > self.max_people:
+            raise DataError(
+                f"{self.name} holds up to {self.max_people:,} people; got {len(gallery.names):,}."
+            )
+        kept = {name: content for name, content in self.files.items() if not name.startswith(GALLERY)}
+        model = self.copy()
+        model.files = kept | gallery.pack()
+        model.stored = self.stored
+        notes = [f"Enrolled: {len(gallery.names):,} people, from {len(gallery.owners):,} {model.item}s."]
+        measurements = [part for part in self.manifest.measurements if part.title != TITLE]
+        if gallery.names:
+            old = len(gallery.owners) - len(files)
+            rows = np.r_[0 : old : max(old // _OLD_PROBES, 1), old : old + len(files)]
+            probes = model.held_out_scores(gallery, rows)
+            notes.append(model.calibrate_gallery(probes))
+            model.flags = misfiled(gallery, probes, model.stranger_threshold, files)
+            if figures := probes.figures(model.stranger_threshold):
+                method = (
+                    f"Each {model.item} against the rest. As a stranger, it is tried with its person left "
+                    f"out. {model.item.capitalize()}s taken on one day flatter these figures."
+                )
+                measurements.insert(0, Measurement(title=TITLE, method=method, figures=figures))
+            if not any(figure.name == "rank-1" for figure in figures):
+                notes.append(
+                    f"Recognition was not measured: that takes two people, and two {model.item}s of one."
+                )
+        model.store_weights()
+        enrolled = bool(self.manifest.enrolment)
+        model.revise(
+            name=self.name if enrolled else f"{self.name}-enrolled",
+            personal=True,
+            enrolment=notes,
+            measurements=measurements,
+        )
+        return model
 
     def update(self, folder: StrPath) -> None:
         """Write this gallery over the folder that it was loaded from. A removed person's data is deleted."""
+        self.refresh()
         update_folder(Path(folder), self.stored, self.manifest, self.files)
         self.stored = self.manifest.identity
 
@@ -136,23 +215,27 @@ class Enrolling(Model[R]):
         answers = {name: value.numpy() for name, value in self.identify(tf.constant(templates)).items()}
         known, passed = people >= 0, answers["identity"] != b""
         right = usable & (answers["nearest"] == np.array([name.encode() for name in self.people])[people])
-        figures = share("rank-1", right[known]) + share("known people named", (right & passed)[known])
-        figures += share("strangers rejected", (usable & ~passed)[~known])
-        trial = probe(self.gallery, self.metric, templates[usable], people[usable])
-        return figures, {"own person": trial.own, "anyone else": trial.other}, int((~usable).sum())
+        who = np.array([person_key(str(example.person)) for example in examples])
+        figures = share("rank-1", right[known], groups=who[known])
+        figures += share("known people named", (right & passed)[known], groups=who[known])
+        figures += share("strangers rejected", (usable & ~passed)[~known], groups=who[~known])
+        probes = probe(self.gallery, self.metric, templates[usable], people[usable])
+        return figures, {"own person": probes.own, "anyone else": probes.other}, int((~usable).sum())
 
     def among_themselves(
         self, examples: Sequence[Example]
     ) -> tuple[list[Figure], dict[str, np.ndarray], int]:
         """Figures, scores to plot and the number refused, with each file tried against the others."""
-        gallery, files = gather(self, examples, self.gallery)
-        trial = self.held_out_scores(gallery, np.arange(len(files)))
-        refused = len(set(fingerprints(examples)[:, 0])) - len(files)
-        figures = share("rank-1", np.r_[trial.right[trial.known], np.zeros(refused)]) + trial.open_set()
-        return figures, {"own person": trial.own, "anyone else": trial.other}, refused
+        probes = self.scores_among(examples)
+        refused = len(set(fingerprints(examples)[:, 0])) - len(probes.people)
+        people = np.r_[probes.people[probes.known], -1 - np.arange(refused)]
+        figures = share("rank-1", np.r_[probes.right[probes.known], np.zeros(refused)], groups=people)
+        figures += probes.open_set()
+        return figures, {"own person": probes.own, "anyone else": probes.other}, refused
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """With people enrolled, how the files are named; anyone not enrolled is a stranger."""
+        self.refresh()
         examples, folder = read_examples(data, self.find_people), report_folder(report)
         figures, scores, refused = (self.against_gallery if self.people else self.among_themselves)(examples)
         seen = self.has_seen(examples) | np.isin(fingerprints(examples)[:, 0], self.gallery.prints)

@@ -33,10 +33,14 @@ class ProbeScores:
     def figures(self, threshold: float | None = None) -> list[Figure]:
         """Rank-1, and what a threshold does to known people and to strangers."""
         known, rivalled = self.known, np.isfinite(self.other)
-        figures = share("rank-1", self.right[known & rivalled])
+        figures = share("rank-1", self.right[known & rivalled], groups=self.people[known & rivalled])
         if threshold is not None:
-            figures += share("known people named", (self.right & (self.own >= threshold))[known])
-            figures += share("strangers rejected", self.other[rivalled] < threshold)
+            figures += share(
+                "known people named", (self.right & (self.own >= threshold))[known], groups=self.people[known]
+            )
+            figures += share(
+                "strangers rejected", self.other[rivalled] < threshold, groups=self.people[rivalled]
+            )
         return figures
 
     def open_set(self) -> list[Figure]:

@@ -1,27 +1,29 @@
 """The one training loop: warm-up and cosine decay, early stopping and resuming, on any number of replicas."""
 
-import json
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.data.arrays import scratch_zeros
+from zoo.errors import DataError
+from zoo.learning.cache import keyed
+from zoo.learning.checkpoint import History, Progress
 from zoo.learning.distribute import current_strategy
 from zoo.learning.speed import sped_up
 from zoo.progress import track
-from zoo.store.staging import staged
 
 log = logging.getLogger(__name__)
 
-History = list[dict[str, float]]
+_SAVE_EVERY = 180  # seconds
+
+Loss = Callable[[Any, tf.Tensor], tf.Tensor]
 # (row numbers, random generator, share of the schedule done) -> (inputs, targets)
 MakeBatch = Callable[[np.ndarray, np.random.Generator, float], tuple[Any, Any]]
 
@@ -39,6 +41,7 @@ class Schedule:
     keep_last: bool = False  # keep the last epoch, for validation sets too small to choose one
     constant_rate: bool = False
     optimizer: str = "AdamW"  # a class in keras.optimizers
+    callbacks: Sequence[keras.callbacks.Callback] = field(default=(), compare=False)
 
 
 def best_epoch(history: History) -> int:
@@ -46,64 +49,22 @@ def best_epoch(history: History) -> int:
     return int(min(reversed(history), key=lambda row: row.get("val_loss", 0.0))["epoch"])
 
 
-def _save(file: Path, variables: list[Any], best: list[np.ndarray], history: History) -> None:
-    with staged(file) as stage, stage.open("wb") as handle:
-        np.savez(handle, *(v.numpy() for v in variables), *best, history=json.dumps(history))
-
-
-def _restore(file: Path, variables: list[Any]) -> tuple[list[np.ndarray], History] | None:
-    try:
-        with np.load(file) as stored:
-            arrays = [stored[f"arr_{i}"] for i in range(len(stored) - 1)]
-            history = json.loads(str(stored["history"]))
-    except (BadZipFile, ValueError, KeyError, EOFError):
-        log.warning("The checkpoint is damaged, so training starts again.")
-        return None
-    for variable, value in zip(variables, arrays, strict=False):
-        variable.assign(value)
-    return arrays[len(variables) :], history
-
-
-def _optimizer(schedule: Schedule, steps: int) -> keras.Optimizer:
-    warm_up = steps // 20
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warm_up, 0.01, warmup_target=schedule.learning_rate, warmup_steps=warm_up
-    )
+def _optimizer(schedule: Schedule) -> keras.Optimizer:
     optimizer = getattr(keras.optimizers, schedule.optimizer)(
-        schedule.learning_rate if schedule.constant_rate else rate, weight_decay=schedule.weight_decay
+        schedule.learning_rate, weight_decay=schedule.weight_decay
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     return optimizer
 
 
-def fit(
-    network: keras.Model,
-    rows: np.ndarray,
-    make_batch: MakeBatch,
-    loss: Callable[[Any, tf.Tensor], tf.Tensor],
-    schedule: Schedule,
-    checkpoint: Path,
-    validate: Callable[[], dict[str, float]] | None = None,
-) -> History:
-    """Train `network` in place, and leave it with the weights of its best epoch.
-
-    `loss(targets, outputs)` gives one value an example. `validate()` gives figures, among them
-    `val_loss`; the starting weights compete too. A run goes on from `checkpoint` if that exists,
-    and ends as an unbroken run would, since each epoch has its own seed.
-
-    Each batch is divided among the replicas of the `current_strategy`, and the chief makes every decision.
-    """
-    strategy = current_strategy()
-    rows = np.array(strategy.share(rows.tolist()))
-    rows = np.resize(rows, max(len(rows), strategy.size))  # every replica needs an example
-    size = max(min(schedule.batch_size, len(rows)), strategy.size)
-    steps = len(rows) // size
-    learner = strategy.replicate(network)
-    trained = learner.trainable_variables
-    with strategy.native.scope():
-        optimizer = _optimizer(schedule, steps * schedule.epochs)
-        optimizer.build(trained)
-    variables = [*learner.variables, *optimizer.variables]
+def _step_function(
+    learner: keras.Model, optimizer: keras.Optimizer, loss: Loss, schedule: Schedule, size: int, steps: int
+) -> Callable[[Any], tf.Tensor]:
+    """One step on a batch of `size` over all replicas, in a run of `steps`."""
+    native, trained, warm_up = current_strategy().native, learner.trainable_variables, steps // 20
+    decay = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warm_up, 0.01, warmup_target=1.0, warmup_steps=warm_up
+    )
 
     def replica_step(batch: tuple[Any, Any]) -> tf.Tensor:
         with tf.GradientTape() as tape:
@@ -114,82 +75,141 @@ def fit(
 
     @tf.function(autograph=False)
     def step(batches: Any) -> tf.Tensor:
+        # Between steps the optimizer holds the peak rate, so that a callback can change it.
+        rate = optimizer.learning_rate.value
+        peak = tf.identity(rate)
+        rate.assign(peak if schedule.constant_rate else peak * decay(tf.identity(optimizer.iterations.value)))
         with sped_up(learner):
-            values = strategy.native.run(tf.autograph.experimental.do_not_convert(replica_step), (batches,))
-        return strategy.native.reduce("SUM", values, axis=None)
+            values = native.run(tf.autograph.experimental.do_not_convert(replica_step), (batches,))
+        rate.assign(peak)
+        return native.reduce("SUM", values, axis=None)
+
+    return step
+
+
+def _callbacks(
+    network: keras.Model, optimizer: keras.Optimizer, schedule: Schedule, steps: int
+) -> keras.callbacks.CallbackList:
+    """The user's callbacks, on the chief alone. Their model shares the network's layers."""
+    chosen = list(schedule.callbacks) if current_strategy().is_chief else []
+    view = keras.Model(network.input, network.output, name=network.name)
+    view.stop_training = False
+    if chosen:
+        view.compile(jit_compile=False)
+        view.optimizer = optimizer
+    return keras.callbacks.CallbackList(chosen, model=view, epochs=schedule.epochs, steps=steps, verbose=0)
+
+
+def _resume(learner: keras.Model, variables: list[Any], checkpoint: Path) -> Progress:
+    """The chief's checkpoint, if it has one, in every worker."""
+    strategy, progress = current_strategy(), Progress(learner.get_weights())
+    if strategy.is_chief and checkpoint.exists():
+        progress = Progress.restore(checkpoint, variables) or progress
+    if strategy.size > 1:
+        progress = Progress(
+            strategy.share_arrays(progress.best), *strategy.share([progress.history, progress.losses])
+        )
+        values = strategy.share_arrays([np.asarray(variable.numpy()) for variable in variables])
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+    if progress.history:
+        log.info("Resuming after epoch %d.", len(progress.history) - 1)
+    return progress
+
+
+def fit(
+    network: keras.Model,
+    rows: np.ndarray,
+    make_batch: MakeBatch,
+    loss: Loss,
+    schedule: Schedule,
+    checkpoint: Path,
+    validate: Callable[[], dict[str, float]] | None = None,
+    made_from: Any = (),
+) -> History:
+    """Train `network` in place, and leave it with the weights of its best epoch.
+
+    Each batch is divided among the replicas of the `current_strategy`, and the chief makes every decision.
+
+    Args:
+        network: Its trainable weights are fitted.
+        rows: The numbers of the training examples.
+        make_batch: From row numbers, a random generator and the share of epochs done, to (inputs, targets).
+        loss: From targets and outputs to one value an example.
+        schedule: How long and how hard to train.
+        checkpoint: Written after each epoch and every few minutes, with a key in its name. A run goes on
+            from one that has its key, and ends as an unbroken run would, since each step has its own seed.
+        validate: Gives figures, among them `val_loss`. The starting weights compete too.
+        made_from: The arrays and settings that `make_batch` and `loss` read. The key covers these, both
+            functions' code, the rows, the schedule and the starting weights.
+
+    Returns:
+        The figures of each epoch, the start being epoch 0.
+    """
+    strategy = current_strategy()
+    rows = np.array(strategy.share(rows.tolist()))
+    rows = np.resize(rows, max(len(rows), strategy.size))  # every replica needs an example
+    size = max(min(schedule.batch_size, len(rows)), strategy.size)
+    steps = len(rows) // size
+    checkpoint = keyed(checkpoint, network, rows, make_batch, loss, schedule, made_from)
+    learner = strategy.replicate(network)
+    with strategy.native.scope():
+        optimizer = _optimizer(schedule)
+        optimizer.build(learner.trainable_variables)
+    variables = [*learner.variables, *optimizer.variables]
+    step = _step_function(learner, optimizer, loss, schedule, size, steps * schedule.epochs)
+    progress, callbacks = (
+        _resume(learner, variables, checkpoint),
+        _callbacks(network, optimizer, schedule, steps),
+    )
+
+    def save() -> float:
+        if strategy.is_chief:
+            progress.save(checkpoint, variables)
+        return time.monotonic()
+
+    def shard(batch: np.ndarray, seed: list[int], replica: int) -> tuple[Any, Any]:
+        done = (len(progress.history) - 1) / schedule.epochs
+        return make_batch(batch[replica :: strategy.size], np.random.default_rng([*seed, replica]), done)
 
     def train_epoch(epoch: int) -> float:
-        rng, done = np.random.default_rng([schedule.seed, epoch]), (epoch - 1) / schedule.epochs
-        batches = rng.permutation(rows)[: steps * size].reshape(steps, size)
-        streams = rng.spawn(strategy.size) if strategy.size > 1 else [rng]
-
-        def shard(batch: np.ndarray, replica: int) -> tuple[Any, Any]:
-            return make_batch(batch[replica :: strategy.size], streams[replica], done)
-
-        bar = track(batches, f"Epoch {epoch} of {schedule.epochs}")
-        return float(np.mean([float(step(strategy.each(partial(shard, batch)))) for batch in bar]))
+        order, saved = np.random.default_rng([schedule.seed, epoch]).permutation(rows), time.monotonic()
+        for number in track(range(len(progress.losses), steps), f"Epoch {epoch} of {schedule.epochs}"):
+            callbacks.on_train_batch_begin(number)
+            batch, seed = order[number * size : (number + 1) * size], [schedule.seed, epoch, number + 1]
+            progress.losses.append(float(step(strategy.each(partial(shard, batch, seed)))))
+            callbacks.on_train_batch_end(number, {"loss": progress.losses[-1]})
+            if time.monotonic() - saved > _SAVE_EVERY:
+                saved = save()
+        if not np.isfinite(mean := float(np.mean(progress.losses))):
+            raise DataError(f"Training diverged in epoch {epoch}. Try a lower learning_rate.")
+        return mean
 
     def measure() -> dict[str, float]:
         if learner is not network:
             network.set_weights(learner.get_weights())
         return strategy.share(validate() if validate and strategy.is_chief else {})
 
-    best = learner.get_weights()
-    history: History = []
-    if strategy.is_chief and checkpoint.exists():
-        best, history = _restore(checkpoint, variables) or (best, history)
-    if strategy.size > 1:
-        best, history = strategy.share_arrays(best), strategy.share(history)
-        for variable, value in zip(
-            variables, strategy.share_arrays([np.asarray(v.numpy()) for v in variables]), strict=True
-        ):
-            variable.assign(value)
-    if history:
-        log.info("Resuming after epoch %d.", len(history) - 1)
-    history = history or [{"epoch": 0, **measure()}]
-
+    history = progress.history
+    if not history:
+        history.append({"epoch": 0, **measure()})
+    callbacks.on_train_begin()
     for epoch in range(len(history), schedule.epochs + 1):
         if schedule.patience and epoch - best_epoch(history) > schedule.patience:
             break
+        callbacks.on_epoch_begin(epoch - 1)  # Keras counts from 0
         figures = {"loss": train_epoch(epoch), **measure()}
         history.append({"epoch": epoch, **figures})
         log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.4f}" for k, v in figures.items()))
         if schedule.keep_last or best_epoch(history) == epoch:
-            best = learner.get_weights()
-        if strategy.is_chief:
-            _save(checkpoint, variables, best, history)
-
-    network.set_weights(best)
+            progress.best = learner.get_weights()
+        progress.losses = []
+        callbacks.on_epoch_end(epoch - 1, dict(figures))
+        stop, rate = strategy.share([callbacks.model.stop_training, float(optimizer.learning_rate.numpy())])
+        optimizer.learning_rate.assign(rate)
+        save()
+        if stop:
+            break
+    callbacks.on_train_end({name: value for name, value in history[-1].items() if name != "epoch"})
+    network.set_weights(progress.best)
     return history
-
-
-Function = Callable[[np.ndarray], Any]
-
-
-def _in_batches(
-    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int, label: str
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    starts = range(0, len(rows), size)
-    for at in track(starts, label) if label else starts:
-        batch = rows[at : at + size]
-        yield batch, np.asarray(function(inputs[batch]))
-
-
-def infer(
-    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int = 32, label: str = ""
-) -> np.ndarray:
-    """`function` over the given rows of `inputs`, a batch at a time, under a bar if it has a label."""
-    parts = [part for _, part in _in_batches(function, inputs, rows, size, label)]
-    return np.concatenate(parts) if parts else np.zeros(0)
-
-
-def tabulate(
-    function: Function, inputs: np.ndarray, rows: np.ndarray, size: int = 32, label: str = ""
-) -> np.ndarray:
-    """Like `infer`, but on disk, and with a row for every input: zeros outside `rows`."""
-    table = None
-    for batch, part in _in_batches(function, inputs, rows, size, label):
-        if table is None:
-            table = scratch_zeros((len(inputs), *part.shape[1:]), part.dtype)
-        table[batch] = part
-    return np.zeros(len(inputs)) if table is None else table

@@ -1,28 +1,20 @@
-"""Evaluation and fine-tuning for a model whose examples are single files, each with a label."""
+"""Evaluation for a model whose examples are single files, each with a label."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 import tensorflow as tf
 
 from zoo.data.examples import Example, read_examples
+from zoo.inference.results import R
 from zoo.metrics.evaluation import Evaluation, answers, report_folder
-from zoo.model import Model, R, StrPath
+from zoo.model import Model, StrPath
 from zoo.store.manifest import Figure
-
-if TYPE_CHECKING:
-    from zoo.learning.job import Job, Request, TrainingResult
 
 
 class Supervised(Model[R]):
-    """A task fills in how to read, score and learn from examples; splitting and comparing are shared."""
-
-    merit_name: ClassVar[str]  # what `merit` measures
-    duplicate_likeness: ClassVar[float]  # two network inputs that correlate above this are one picture
-    finetune_options: ClassVar[frozenset[str]] = frozenset()
+    """A task fills in how to read and score examples, and what its network sees of them."""
 
     @abstractmethod
     def find_examples(self, data: Path) -> Iterable[Example]:
@@ -33,10 +25,6 @@ class Supervised(Model[R]):
         """How good the results are, the headline first. None is an input with no answer."""
 
     @abstractmethod
-    def merit(self, examples: Sequence[Example], results: Sequence[R | None]) -> np.ndarray:
-        """For each example, a score from 0 to 1 by which two models are compared."""
-
-    @abstractmethod
     def draw_report(
         self, examples: Sequence[Example], results: Sequence[R | None], folder: Path
     ) -> list[Path]:
@@ -45,22 +33,6 @@ class Supervised(Model[R]):
     @abstractmethod
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         """The graph's front half: a `status` and what the network sees, as `inputs`, for each row."""
-
-    @abstractmethod
-    def learn(self, job: "Job") -> "TrainingResult":
-        """Change this model's weights and threshold to suit the job's examples."""
-
-    def learner(self, request: "Request") -> Self:
-        """The model that `learn` will change: by default, a copy of this one."""
-        return type(self)(self.manifest, self.files)
-
-    def shortfall(self, validation: Sequence[Example], request: "Request") -> str:
-        """What these validation examples lack for setting a threshold, or nothing."""
-        return ""
-
-    def strata(self, examples: Sequence[Example]) -> np.ndarray:
-        """The classes that a split keeps in proportion."""
-        return np.zeros(len(examples))
 
     def read_data(self, data: StrPath) -> list[Example]:
         """The labelled examples in a folder or a table."""
@@ -79,11 +51,3 @@ class Supervised(Model[R]):
         if folder:
             evaluation.write(folder, self.draw_report(examples, results, folder), self.notice)
         return evaluation
-
-    def finetune(self, data: StrPath, **options: Any) -> Self:
-        from zoo.learning.finetune import finetune
-        from zoo.learning.job import Request
-
-        request = Request.checked(self.name, options, self.finetune_options)
-        self.store_weights()
-        return finetune(self, self.read_data(data), request)

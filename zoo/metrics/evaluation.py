@@ -3,26 +3,31 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from zoo.inference.display import Tabular, html_table
 from zoo.inference.results import Failure
 from zoo.progress import track
 from zoo.store.card import figure_tables, literal
 from zoo.store.manifest import Figure, Identity
-
-if TYPE_CHECKING:
-    from zoo.model import Model
 
 log = logging.getLogger(__name__)
 
 _ERRORS_SHOWN = 10
 
 
+class Figures(list[Figure], Tabular):
+    """A list of figures. `to_frame()` gives a row for each."""
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        return [{"slice": figure.slice} | figure.model_dump() for figure in self]
+
+
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Tabular):
     """How a model did. The `n_failed` examples with no answer count as wrong."""
 
     model: Identity
@@ -30,6 +35,21 @@ class Evaluation:
     n_failed: int
     n_trained_on: int
     figures: list[Figure]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "figures", Figures(self.figures))
+
+    def __repr__(self) -> str:
+        headline = "".join(f": {figure.name} {figure.text()}" for figure in self.figures[:1])
+        return f"<Evaluation of {self.model.name} on {self.n:,} examples{headline}>"
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """One flat dict a figure."""
+        return Figures(self.figures).to_rows()
+
+    def _repr_html_(self) -> str:
+        rows = ({"examples": f.slice, "figure": f.name, "value": f.text(), "n": f.n} for f in self.figures)
+        return html_table(rows, f"{self.model.name}: {self.describe()}")
 
     @property
     def trained_on_data(self) -> bool:
@@ -71,7 +91,15 @@ def report_failures(errors: Sequence[str]) -> None:
         log.warning("... and %d more.", len(errors) - _ERRORS_SHOWN)
 
 
-def answers(model: "Model[Any]", sources: Sequence[Any]) -> list[Any]:
+class Answering(Protocol):
+    """What `answers` needs of a model."""
+
+    def stream(self, inputs: Any) -> Iterator[Any]: ...
+
+    def judged(self, result: Any) -> bool: ...
+
+
+def answers(model: Answering, sources: Sequence[Any]) -> list[Any]:
     """The model's result for each source, or None where it has none to compare with a label."""
     results = list(track(model.stream(sources), "Predicting", len(sources)))
     report_failures([result.error for result in results if isinstance(result, Failure)])

@@ -74,6 +74,12 @@ def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     return (rankdata(scores)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives)
 
 
+def mean_recall(truth: np.ndarray, right: np.ndarray) -> float:
+    """The mean, over the classes present, of the share of each that is right."""
+    counts = np.bincount(truth)
+    return float(np.mean(np.bincount(truth, right)[counts > 0] / counts[counts > 0]))
+
+
 def balanced_threshold(truth: np.ndarray, scores: np.ndarray) -> float:
     """The threshold that calls the most of these cases correctly; of equally good ones, the middle one."""
     known = np.flatnonzero(~np.isnan(scores))

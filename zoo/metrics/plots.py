@@ -93,9 +93,11 @@ def draw_confusion(counts: np.ndarray, truths: Sequence[str], answers: Sequence[
                 va="center",
                 color="w" if value > 0.5 else "k",
             )
-    axes.set_xticks(range(len(answers)), answers)
+    axes.set_xticks(range(len(answers)), answers, parse_math=False)
     axes.set_yticks(
-        range(len(truths)), [f"{name}\nn = {n:,}" for name, n in zip(truths, totals, strict=True)]
+        range(len(truths)),
+        [f"{name}\nn = {n:,}" for name, n in zip(truths, totals, strict=True)],
+        parse_math=False,
     )
     axes.set(xlabel="predicted", ylabel="labelled", title="Share of each labelled group")
     figure.savefig(file)

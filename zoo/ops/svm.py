@@ -9,12 +9,15 @@ import tensorflow as tf
 from zoo.ops.kernels import Kernel
 
 
+@keras.saving.register_keras_serializable("zoo")
 class Svm(keras.layers.Layer):
     """Gives one decision for each pair of classes (i < j), in scikit-learn's order; positive means i."""
 
-    def __init__(self, kernel: Kernel, classes: int, vectors: int, width: int, **options: Any) -> None:
+    def __init__(
+        self, kernel: Kernel | dict[str, Any], classes: int, vectors: int, width: int, **options: Any
+    ) -> None:
         super().__init__(**options)
-        self.kernel_function, self.classes = kernel, classes
+        self.kernel_function, self.classes = Kernel.model_validate(kernel), classes
         shapes = {
             "support": (vectors, width),
             "dual": (vectors, classes - 1),
@@ -42,6 +45,11 @@ class Svm(keras.layers.Layer):
         values = inputs[fitted.support_], sign * fitted.dual_coef_.T, sign * fitted.intercept_
         machine.set_weights([*values, labels[fitted.support_]])
         return machine
+
+    def get_config(self) -> dict[str, Any]:
+        vectors, width = self.support.shape
+        sizes = {"classes": self.classes, "vectors": vectors, "width": width}
+        return super().get_config() | {"kernel": self.kernel_function.model_dump(), **sizes}
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape[0], self.intercept.shape[0]

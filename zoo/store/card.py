@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from zoo.registry import MODELS
 from zoo.store.manifest import Figure, Manifest
 
 
@@ -20,7 +19,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def figure_tables(figures: Sequence[Figure]) -> str:
-    """The overall figures, a row each, then the slices, a row each."""
+    """The overall figures, a row each, then the slices, a row each. Every figure shows its own n."""
     overall = [(f.name, f.text(), f"{f.n:,}") for f in figures if f.slice == "all"]
     tables = [table(("figure", "value (95% interval)", "n"), overall)] if overall else []
     slices: dict[str, dict[str, Figure]] = {}
@@ -30,14 +29,10 @@ def figure_tables(figures: Sequence[Figure]) -> str:
     if slices:
         names = list(dict.fromkeys(name for row in slices.values() for name in row))
         rows = [
-            (
-                title,
-                f"{max(f.n for f in row.values()):,}",
-                *(row[n].text() if n in row else "" for n in names),
-            )
+            (title, *(f"{row[name].text()}, n = {row[name].n:,}" if name in row else "" for name in names))
             for title, row in slices.items()
         ]
-        tables.append(table(("", "n", *names), rows))
+        tables.append(table(("", *names), rows))
     return "\n\n".join(tables)
 
 
@@ -56,8 +51,8 @@ def _front_matter(manifest: Manifest) -> str:
     if fields["license"] == "other":
         fields["license_name"] = _slug(" and ".join(licences).replace("LicenseRef-", ""))
     fields["library_name"] = "soma-zoo"
-    if entry := MODELS.get(manifest.architecture):
-        fields["pipeline_tag"] = entry.pipeline_tag
+    if manifest.pipeline_tag:
+        fields["pipeline_tag"] = manifest.pipeline_tag
     fields["tags"] = f"[keras, tensorflow, {_slug(manifest.architecture)}]"
     return "---\n" + "".join(f"{key}: {value}\n" for key, value in fields.items()) + "---\n\n"
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from zoo.errors import ModelError
-from zoo.registry import PRETRAINED
 from zoo.store.card import render_card
 from zoo.store.manifest import FORMAT_VERSION, Identity, Manifest
+from zoo.store.migrations import migrate
 from zoo.store.staging import PARTIAL, cache_folder, staged, staged_folder
 
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
 MANIFEST = "manifest.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
@@ -48,12 +49,12 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format version {content['format_version']}, and this soma-zoo reads up to "
                 f"{FORMAT_VERSION}. Upgrade soma-zoo."
             )
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(migrate(content))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise ModelError(f"{file} is damaged: {place}: {first['msg']}. Copy the folder again.") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ModelError(
             f"{file} is damaged, or is not a soma-zoo manifest. Copy the folder again."
         ) from error

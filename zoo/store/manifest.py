@@ -8,8 +8,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from zoo.errors import ModelError
+from zoo.store.migrations import format_1_config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 S = TypeVar("S", bound=BaseModel)
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -38,6 +39,10 @@ class Figure(_Record):
         """Such as "78.1% (76.4 to 79.7)"."""
         unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
         return f"{self._number(self.value)}{unit} ({self._number(self.low)} to {self._number(self.high)})"
+
+    def __repr__(self) -> str:
+        part = "" if self.slice == "all" else f" [{self.slice}]"
+        return f"<{self.name}{part}: {self.text()}, n = {self.n:,}>"
 
 
 class Measurement(_Record):
@@ -69,6 +74,9 @@ class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     name: str
     architecture: str  # a name in the registry
+    builder: str | None = None  # the name whose builder makes the network, if not `architecture`
+    config: dict[str, Any] = Field(default_factory=dict)  # that builder's arguments
+    pipeline_tag: Annotated[str, StringConstraints(pattern=r"^[a-z-]*$")] = ""  # its job, in the hub's words
     summary: str
     settings: dict[str, Any] = Field(default_factory=dict)
     labels: list[str] = Field(default_factory=list)
@@ -97,6 +105,8 @@ class Manifest(_Record):
     def identity(self) -> Identity:
         """The name, and a checksum over all that decides an answer."""
         decisive = [self.architecture, self.settings, self.labels, self.threshold, self.files]
+        if self.builder or self.config != format_1_config(self.architecture, self.settings):
+            decisive += [self.builder, self.config]  # the networks of format 1 keep their checksums
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
         return Identity(name=self.name, checksum=digest[:16])
 

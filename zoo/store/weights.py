@@ -1,6 +1,6 @@
 """A Keras network's weights as safetensors bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     import keras
 
 
-def _named(network: "keras.Model", prefix: str = "") -> Iterator[tuple[str, "keras.Variable"]]:
+def _named(network: "keras.Model", skip: Collection[str] = ()) -> Iterator[tuple[str, "keras.Variable"]]:
     for layer in network.layers:
-        if layer.name.startswith(prefix):
+        if layer.name not in skip:
             yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
 
 
-def pack(network: "keras.Model", prefix: str = "") -> bytes:
-    """The weights of the layers whose names start with `prefix`, exactly.
+def pack(network: "keras.Model", skip: Collection[str] = ()) -> bytes:
+    """The weights of all layers but those named in `skip`, exactly.
 
     A tensor is stored as float16 only where that loses nothing.
     """
     tensors = {}
-    for name, weight in _named(network, prefix):
+    for name, weight in _named(network, skip):
         value = np.asarray(weight.numpy(), order="C")
         with np.errstate(over="ignore"):
             half = value.astype(np.float16)
@@ -33,11 +33,17 @@ def pack(network: "keras.Model", prefix: str = "") -> bytes:
     return save(tensors)
 
 
-def unpack(network: "keras.Model", content: bytes, prefix: str = "") -> "keras.Model":
-    """Fill `network` from what `pack` gave, and return it."""
+def unpack(
+    network: "keras.Model", content: bytes, fill: Callable[[set[str]], Collection[str]] = lambda _: ()
+) -> "keras.Model":
+    """Fill `network` from what `pack` gave, and return it.
+
+    `fill` gets the names of the layers that were skipped, fills them, and returns those that it filled.
+    """
     try:
         tensors = load(content)
-        for name, weight in _named(network, prefix):
+        skipped = {name.partition("/")[0] for name, _ in _named(network) if name not in tensors}
+        for name, weight in _named(network, fill(skipped) if skipped else ()):
             weight.assign(tensors[name].astype(weight.dtype))
     except (SafetensorError, KeyError, ValueError) as error:
         raise ModelError(f"The stored weights do not fit the {network.name} network.") from error
@@ -51,8 +57,9 @@ def round_kernels(network: "keras.Model") -> None:
             weight.assign(weight.numpy().astype(np.float16).astype(weight.dtype))
 
 
-def copy_heads(source: "keras.Model", target: "keras.Model") -> None:
-    """Give `target` the weights of the layers of `source` whose names start with "head"."""
-    for layer in source.layers:
-        if layer.name.startswith("head"):
-            target.get_layer(layer.name).set_weights(layer.get_weights())
+def copy_layers(source: "keras.Model", target: "keras.Model", skip: Collection[str] = ()) -> None:
+    """Give each layer of `target` the weights of the layer of its name in `source`, if there is one."""
+    named = {layer.name: layer for layer in source.layers if layer.weights and layer.name not in skip}
+    for layer in target.layers:
+        if layer.name in named:
+            layer.set_weights(named[layer.name].get_weights())

@@ -23,6 +23,13 @@ def _standardise(pixels: KerasTensor, caffe_mean: Mean = None) -> KerasTensor:
     return layers.Rescaling((1 / 255 / deviation).tolist(), (-mean / deviation).tolist())(pixels)
 
 
+def as_rgb(image: KerasTensor) -> KerasTensor:
+    """An RGB image as it is, or a grey one with its channel repeated."""
+    if image.shape[-1] not in (1, 3):
+        raise ValueError("an image has 1 or 3 channels")
+    return image if image.shape[-1] == 3 else layers.concatenate([image] * 3)
+
+
 def conv_bn(
     x: KerasTensor, conv: str, norm: str, filters: int, size: int = 3, stride: int = 1, caffe: bool = False
 ) -> KerasTensor:

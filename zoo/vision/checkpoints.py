@@ -1,8 +1,7 @@
 """timm's ImageNet checkpoints on the Hugging Face hub, and loading them into Keras layers."""
 
-import hashlib
 import math
-import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import keras
 import numpy as np
 from safetensors import safe_open
 
-from zoo.errors import ModelError
+from zoo.store.hub import PinnedFile
 from zoo.store.manifest import Terms
 
 
@@ -39,6 +38,11 @@ class Checkpoint:
     licence: str
 
     @property
+    def repo(self) -> str:
+        """Its page on the hub."""
+        return f"timm/{self.name}"
+
+    @property
     def terms(self) -> Terms:
         """The terms that these weights pass on."""
         return Terms(
@@ -47,44 +51,33 @@ class Checkpoint:
             "research.",
         )
 
-    def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
-
-        try:
-            return Path(hf_hub_download(f"timm/{self.name}", "model.safetensors", revision=self.revision))
-        except Exception as error:  # the hub client raises its HTTP library's errors too
-            raise ModelError(
-                f"timm/{self.name} could not be downloaded from the Hugging Face hub "
-                f"({type(error).__name__}). Check the network, or set ZOO_BACKBONES to a folder that holds "
-                f"it as {self.name}.safetensors."
-            ) from error
-
     def fetch(self) -> Path:
         """The checked file: `$ZOO_BACKBONES/NAME.safetensors` if that exists, or else the hub's."""
-        folder = os.environ.get("ZOO_BACKBONES")
-        file = Path(folder or "", f"{self.name}.safetensors")
-        if not folder or not file.is_file():
-            file = self._download()
-        with file.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != self.sha256:
-                raise ModelError(
-                    f"{file.resolve()} is damaged, or is not timm/{self.name}. Delete it and try again."
-                )
-        return file
+        local_name = f"{self.name}.safetensors"
+        return PinnedFile(self.repo, "model.safetensors", self.sha256, self.revision, local_name).fetch()
 
-    def load_into(self, network: keras.Model, prefix: str = "") -> None:
-        """Fill each layer that is named `prefix` and a module of this checkpoint, with "-" for "."."""
+    def load_into(
+        self, network: keras.Model, prefix: str = "", only: Collection[str] | None = None
+    ) -> set[str]:
+        """Fill each layer that is named `prefix` and a module of this checkpoint, with "-" for ".".
+
+        Returns the names of the layers filled, which are among `only` if that is given.
+        """
+        filled = set()
         with safe_open(self.fetch(), "np") as tensors:
             keys = set(tensors.keys())
             for layer in network.layers:
                 module = layer.name.removeprefix(prefix).replace("-", ".")
-                if not layer.name.startswith(prefix) or f"{module}.weight" not in keys:
+                wanted = layer.name.startswith(prefix) and (only is None or layer.name in only)
+                if not wanted or f"{module}.weight" not in keys:
                     continue
                 parts = ("weight", "bias", "running_mean", "running_var")
                 values = [tensors.get_tensor(key) for part in parts if (key := f"{module}.{part}") in keys]
                 if isinstance(layer, keras.layers.Dense):
                     values[0] = _dense_kernel(values[0], layer.kernel.shape[0])
                 layer.set_weights([v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for v in values])
+                filled.add(layer.name)
+        return filled
 
 
 RESNET18 = Checkpoint(

@@ -2,17 +2,22 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from zoo.errors import InputError
 from zoo.inference.batching import Feed
-from zoo.model import Model, R
+from zoo.inference.results import R
+from zoo.model import Model
+from zoo.store.folder import WEIGHTS
 from zoo.vision import formats
 from zoo.vision.files import is_image_file, read_image
+from zoo.vision.hub_backbones import HubBackbones
 
 
 def portrait() -> tuple[str, Path]:
@@ -27,6 +32,33 @@ class ImageModel(Model[R]):
     """A model whose served input is `image_bytes`."""
 
     inputs: ClassVar = {"image_bytes": tf.TensorSpec([None], tf.string, "image_bytes")}
+
+    @cached_property
+    def backbones(self) -> HubBackbones:
+        """The published weights that its network started from."""
+        return HubBackbones()
+
+    def load_network(self) -> keras.Model:
+        return self.backbones.unpack(self.build_network(), self.files[WEIGHTS])
+
+    def pack_network(self) -> bytes:
+        return self.backbones.pack(self._network)
+
+    def restart(self, **changes: Any) -> None:
+        """For a trainer: take a new network that has the published weights, and none of ours."""
+        self.replace_network(self.build_network(**changes))
+        self.backbones.fill(self._network)
+
+    def replace_network(self, network: keras.Model) -> None:
+        super().replace_network(network)
+        self.__dict__.pop("backbones", None)  # they follow the builder's arguments
+
+    def accepts(self, network: keras.Model) -> bool:
+        """As for any model. A network that ends in a vector may take a square of another side."""
+        own, (_, *sides, channels) = self._network, network.input_shape
+        square = len(sides) == 2 and sides[0] == sides[1] and (sides[0] or not own.input_shape[1])
+        alike = (channels, network.output_shape) == (own.input_shape[-1], own.output_shape)
+        return super().accepts(network) or bool(square and alike and len(own.output_shape) == 2)
 
     def read(self, source: Any) -> Feed:
         """The image, in a format that the graph decodes."""

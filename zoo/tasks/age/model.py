@@ -1,48 +1,134 @@
-"""What the age models share."""
+"""`age-fast` and `age-ensemble`, and a classifier of faces that is made from either."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import tensorflow as tf
 
 from zoo.data.examples import Example
 from zoo.errors import InputError, ModelError
 from zoo.inference.batching import Feed, Row
+from zoo.inference.results import R, Results
 from zoo.inference.signature import Signature
+from zoo.learning.classifier.model import Classifier, LabelResult
 from zoo.learning.supervised import Supervised
+from zoo.metrics.evaluation import Evaluation
 from zoo.model import StrPath
 from zoo.store.manifest import Figure, Identity
 from zoo.tasks.age import data as age_data
-from zoo.tasks.age import evaluate as scoring
 from zoo.tasks.age import pipeline
-from zoo.tasks.age.labels.groups import GROUPS
+from zoo.tasks.age.evaluate import age_figures
+from zoo.tasks.age.labels.groups import GROUPS, Groups
 from zoo.tasks.age.results import AgeResult, Face
+from zoo.vision.checkpoints import RESNET18, RESNET50, VGG16
 from zoo.vision.faces import Framing, subject_faces
 from zoo.vision.files import decode_pixels
+from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import ImageModel, portrait
 from zoo.vision.video import Camera, is_video_file
 
 if TYPE_CHECKING:
     from zoo.tasks.age.video.watch import Watch
 
-Results = Sequence[AgeResult | None]
+Answers = Sequence[AgeResult | None]
+OwnGroups = str | Sequence[str] | None
+IMAGENET = {"vgg16": VGG16, "resnet50": RESNET50}
+
+_groups = cache(Groups.parse)
 
 
-class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
-    """Age and age group of each face in a photo, from a network that gives one logit for each year."""
+class FaceModel(ImageModel[R], Supervised[R]):
+    """A model whose network sees aligned faces."""
 
-    merit_name = "accuracy"
-    duplicate_likeness = 0.85
     detector = "mtcnn"
 
+    @cached_property
+    def backbones(self) -> HubBackbones:
+        if self.builder == "age-fast":
+            return HubBackbones([(RESNET18, "")])
+        members = (member for member in IMAGENET if member not in self.manifest.config["face_trained"])
+        return HubBackbones([(IMAGENET[member], "") for member in members], stay_on_hub=True)
+
+    def restart(self, **changes: Any) -> None:
+        """As for any image model. Face-trained members become ImageNet's, unless `changes` names them."""
+        super().restart(**({"face_trained": []} if "face_trained" in self.manifest.config else {}) | changes)
+
+    @property
+    def framing(self) -> Framing:
+        """How its faces are cut out."""
+        return Framing(pipeline.TEMPLATE, self._network.input_shape[1] or pipeline.SIDE)
+
+    def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        return subject_faces(inputs["image_bytes"], self.framing)
+
+    def sample(self) -> tuple[str, Path]:
+        return portrait()
+
+
+class FaceClassifier(FaceModel[LabelResult], Classifier):
+    """The user's own label for the face that a photo is of."""
+
+
+class AgeModel(FaceModel[AgeResult]):
+    """Age and age group of each face in a photo, from a network that gives one logit for each year."""
+
+    mirror = True  # whether a face's mirror image is judged too
+
     def configure(self, **options: Any) -> None:
-        if (detector := str(options.pop("detector", "mtcnn")).lower()) not in ("mtcnn", "haar"):
+        """Choose the `detector`, or `groups` of your own, such as "0-17,18+"."""
+        if (detector := str(options.pop("detector", self.detector)).lower()) not in ("mtcnn", "haar"):
             raise ModelError(f"The detector is mtcnn or haar; got {detector!r}.")
         self.detector, self._runners = detector, {}
+        if (groups := Groups.parse(options.pop("groups", self.groups.names))) != self.groups:
+            note = f"Regrouped to {', '.join(groups.names)} after the figures below were measured."
+            limits = [note, *self.manifest.limits] if self.manifest.measurements else self.manifest.limits
+            self.revise(labels=list(groups.names), limits=limits)
         super().configure(**options)
+
+    @property
+    def groups(self) -> Groups:
+        """The groups that it answers with."""
+        return _groups(tuple(self.manifest.labels) or GROUPS)
+
+    def regrouped(self, groups: OwnGroups) -> Self:
+        """This model with other groups, such as "0-17,18+". The two share their network."""
+        if groups is None:
+            return self
+        self.refresh()
+        key = (Groups.parse(groups), self.manifest.identity, self.detector)
+        if key not in self._regrouped:
+            self.networks()
+            self._regrouped.clear()
+            model = copy.copy(self)
+            model.configure(groups=groups)
+            model.options = {**self.options, "groups": groups}
+            self._regrouped[key] = model
+        return self._regrouped[key]
+
+    @cached_property
+    def _regrouped(self) -> dict[Any, Self]:
+        """The latest regrouping, so that a loop traces its graph once."""
+        return {}
+
+    def predict(
+        self, inputs: Any, server: str | None = None, name: str | None = None, groups: OwnGroups = None
+    ) -> Results[AgeResult]:
+        """As for any model. `groups`, such as "0-17,18+", take the place of its own."""
+        return super(AgeModel, self.regrouped(groups)).predict(inputs, server, name)
+
+    def evaluate(self, data: StrPath, report: StrPath | None = None, groups: OwnGroups = None) -> Evaluation:
+        """As for any model. `groups` take the place of its own."""
+        return super(AgeModel, self.regrouped(groups)).evaluate(data, report)
+
+    def export(
+        self, repo: StrPath, name: str | None = None, base_path: str | None = None, groups: OwnGroups = None
+    ) -> Path:
+        """As for any model. `groups` take the place of its own."""
+        return super(AgeModel, self.regrouped(groups)).export(repo, name, base_path)
 
     def read(self, source: Any) -> Feed:
         if is_video_file(source):
@@ -68,42 +154,32 @@ class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
                 "The Haar cascade runs in Python, so it cannot be exported or served. Leave it out."
             )
 
-    def finetune(self, data: StrPath, **options: Any) -> Self:
-        if self.detector == "haar":
-            raise ModelError("Fine-tuning uses the served detector. Load the model without the Haar cascade.")
-        return super().finetune(data, **options)
-
     def watch(self, source: "StrPath | Camera", **options: Any) -> "Watch":
         """Follow the faces of a video file or a `Camera`. See docs/video.md."""
         from zoo.tasks.age.video.watch import Options, Watch
 
+        self.refresh()
         return Watch(
             self, source, Options(**{key: value for key, value in options.items() if value is not None})
         )
 
-    @property
-    def framing(self) -> Framing:
-        """How its faces are cut out."""
-        return Framing(pipeline.TEMPLATE, pipeline.SIDE)
-
     def years(self, crops: tf.Tensor) -> tf.Tensor:
         """For each crop, a distribution over the years."""
-        return pipeline.year_probabilities(self.network, crops)
+        return pipeline.year_probabilities(self._network, crops, self.mirror)
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return pipeline.estimate_ages(self.years, self.framing, **inputs)
-
-    def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return subject_faces(inputs["image_bytes"], self.framing)
+        return pipeline.estimate_ages(self.years, self.framing, self.groups, **inputs)
 
     def result(self, row: Row, source: str, model: Identity) -> AgeResult:
+        # An export of soma-zoo 0.1 does not name its groups.
+        names = [name.decode() for name in row["group_names"]] if "group_names" in row else GROUPS
         faces = [
             Face(
                 box=tuple(round(float(edge), 1) for edge in row["boxes"][i]),
                 age=round(float(row["ages"][i]), 2),
                 group=row["groups"][i].decode(),
                 probabilities={
-                    g: round(float(p), 6) for g, p in zip(GROUPS, row["probabilities"][i], strict=True)
+                    g: round(float(p), 6) for g, p in zip(names, row["probabilities"][i], strict=True)
                 },
             )
             for i in range(row["num_faces"])
@@ -111,13 +187,10 @@ class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
         dominant = int(row["dominant_face"])
         return AgeResult(source, model, faces, dominant if dominant >= 0 else None)
 
-    def sample(self) -> tuple[str, Path]:
-        return portrait()
-
     def plot(self, source: Any, result: AgeResult, file: Path) -> None:
         from zoo.tasks.age.plots import draw_faces
 
-        draw_faces(source, result, file)
+        draw_faces(source, result, self.groups, file)
 
     def find_examples(self, data: Path) -> Iterable[Example]:
         return age_data.find_examples(data)
@@ -125,17 +198,21 @@ class AgeModel(ImageModel[AgeResult], Supervised[AgeResult]):
     def judged(self, result: AgeResult) -> bool:
         return result.dominant_face is not None
 
-    def strata(self, examples: Sequence[Example]) -> np.ndarray:
-        return scoring.labelled_groups(examples)
+    def figures(self, examples: Sequence[Example], results: Answers) -> list[Figure]:
+        return age_figures(examples, results, self.groups)
 
-    def figures(self, examples: Sequence[Example], results: Results) -> list[Figure]:
-        return scoring.age_figures(examples, results)
-
-    def merit(self, examples: Sequence[Example], results: Results) -> np.ndarray:
-        return (scoring.labelled_groups(examples) == scoring.answered(results)[0]).astype(float)
-
-    def draw_report(self, examples: Sequence[Example], results: Results, folder: Path) -> list[Path]:
+    def draw_report(self, examples: Sequence[Example], results: Answers, folder: Path) -> list[Path]:
         from zoo.tasks.age.plots import draw_groups
 
-        draw_groups(examples, results, file := folder / "confusion.png")
+        draw_groups(examples, results, self.groups, file := folder / "confusion.png")
         return [file]
+
+
+class AgeFast(AgeModel):
+    """One small network."""
+
+
+class AgeEnsemble(AgeModel):
+    """The paper's two networks, and a logistic regression on their next-to-last layers."""
+
+    mirror = False

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from zoo.ops.batches import in_chunks, pad_rows
-from zoo.tasks.age.labels.groups import GROUPS, MEMBERSHIP, OLDEST, SPANS
+from zoo.tasks.age.labels.groups import OLDEST, PAPER_GROUPS, Groups
 from zoo.vision.faces import Framing, find_faces
 
 SIDE = 96
@@ -30,34 +30,35 @@ def judge_crops(years: Years, crops: tf.Tensor) -> tf.Tensor:
     return in_chunks(years, crops, 32, tf.zeros([0, OLDEST + 1]))
 
 
-def summarise(years: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Ages (n,), group numbers (n,) and group probabilities (n, 5) of distributions over years.
+def summarise(years: tf.Tensor, groups: Groups = PAPER_GROUPS) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Ages (n,), group numbers (n,) and group probabilities (n, groups) of distributions over years.
 
     The group is the likeliest one. The age is the median, moved into that group if it lies outside.
     """
-    probabilities = years @ MEMBERSHIP
+    probabilities = years @ groups.membership
     group = tf.argmax(probabilities, 1)
     below = tf.cumsum(years, 1, exclusive=True)
     median = tf.reduce_sum(tf.clip_by_value((0.5 - below) / (years + 1e-12), 0.0, 1.0), 1) - 0.5
-    span = tf.gather(tf.constant(SPANS, tf.float32), group)
+    span = tf.gather(tf.constant(groups.spans, tf.float32), group)
     return tf.minimum(tf.maximum(median, span[:, 0]), span[:, 1]), group, probabilities
 
 
 def estimate_ages(
-    years: Years, framing: Framing, image_bytes: tf.Tensor, found: tf.Tensor | None = None
+    years: Years, framing: Framing, groups: Groups, image_bytes: tf.Tensor, found: tf.Tensor | None = None
 ) -> dict[str, tf.Tensor]:
     """The served outputs, one row a photo, with faces padded to the most in the batch."""
     faces = find_faces(image_bytes, framing, found)
-    ages, group, probabilities = summarise(judge_crops(years, faces.crops))
+    ages, group, probabilities = summarise(judge_crops(years, faces.crops), groups)
     each_face = {
         "boxes": faces.boxes,
         "ages": ages,
-        "groups": tf.gather(GROUPS, group),
+        "groups": tf.gather(groups.names, group),
         "probabilities": probabilities,
     }
     return {
         "status": faces.status,
         "num_faces": faces.counts,
         "dominant_face": faces.dominant,
+        "group_names": tf.tile([groups.names], [tf.size(image_bytes), 1]),
         **{name: pad_rows(values, faces.counts) for name, values in each_face.items()},
     }

@@ -1,14 +1,20 @@
-"""The shape model as a Keras model: from a flat, aligned shape to its expression's displacement."""
+"""The shape model as a Keras model: from a flat, aligned shape to its expression's displacement.
+
+Paper: M. Peter, J.-L. Minoi and S. Ab Rahman, "Neutral expression synthesis using kernel active shape model",
+IJEECS 20(1), 2020, doi:10.11591/ijeecs.v20.i1.pp150-157.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import keras
 import numpy as np
 import tensorflow as tf
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from zoo import registry
 from zoo.ops.kernels import Kernel
+from zoo.ops.networks import Count
 
 NEUTRAL, OTHER = "neutral", "other"
 
@@ -51,18 +57,25 @@ def part_shapes(width: int, axes: int, kept: int, components: int, labels: int) 
     }
 
 
+@keras.saving.register_keras_serializable("zoo")
 class ShapeModel(keras.layers.Layer):
     """A linear reduction, kernel PCA, and a pre-image that gives the displacement in place of the shape."""
 
-    def __init__(self, kernel: Kernel, shapes: Mapping[str, tuple[int, ...]], **options: Any) -> None:
+    def __init__(
+        self, kernel: Kernel | dict[str, Any], shapes: Mapping[str, tuple[int, ...]], **options: Any
+    ) -> None:
         super().__init__(**options)
-        self.kernel_function = kernel
+        self.kernel_function = Kernel.model_validate(kernel)
         self.parts = {
             name: self.add_weight(
-                shape=shape, initializer="zeros", trainable=name in ("pre_image", "shift"), name=name
+                shape=tuple(shape), initializer="zeros", trainable=name in ("pre_image", "shift"), name=name
             )
             for name, shape in shapes.items()
         }
+
+    def get_config(self) -> dict[str, Any]:
+        shapes = {name: list(part.shape) for name, part in self.parts.items()}
+        return super().get_config() | {"kernel": self.kernel_function.model_dump(), "shapes": shapes}
 
     def __getitem__(self, name: str) -> tf.Variable:
         return self.parts[name].value
@@ -91,15 +104,54 @@ class ShapeModel(keras.layers.Layer):
         return self.expand(self.displacement(self.reduce(shapes)))
 
 
-def shape_network(kernel: Kernel, shapes: Mapping[str, tuple[int, ...]]) -> keras.Model:
-    """The network, untrained."""
+def expression_kasm(
+    kernel: Literal["gaussian", "linear"] = "gaussian",
+    components: Count = 256,
+    gamma: Annotated[float, Field(gt=0)] = 1 / 32,
+    points: Annotated[int, Field(ge=1, le=1_000_000)] = 6706,
+    dimensions: Literal[2, 3] = 3,
+    axes: Count = 176,
+    samples: Count = 2400,
+    expressions: Count = 8,
+) -> keras.Model:
+    """The kernel active shape model. Its arrays are zeros: `finetune` fits them in closed form.
+
+    Args:
+        kernel: "gaussian", or "linear" for the linear shape model.
+        components: The kernel principal components that are kept.
+        gamma: Of the Gaussian kernel, exp(-gamma |a - b| ** 2).
+        points: The corresponding points of a shape.
+        dimensions: The coordinates of a point.
+        axes: The linear principal axes that shapes are first reduced to.
+        samples: The training shapes that the kernel compares with.
+        expressions: The labels, the neutral one included.
+
+    Returns:
+        A model from flat, aligned shapes (n, points x dimensions) to their displacement from the neutral.
+
+    Example:
+        >>> zoo.build("expression-kasm", kernel="linear", components=20, points=68, dimensions=2)
+    """
+    shapes = part_shapes(points * dimensions, axes, samples, components, expressions)
+    function = Kernel(kind="rbf", gamma=gamma) if kernel == "gaussian" else Kernel()
     flat = keras.Input(shapes["mean"], name="shape")
-    return keras.Model(flat, ShapeModel(kernel, shapes, name="model")(flat), name="expression_kasm")
+    return keras.Model(flat, ShapeModel(function, shapes, name="model")(flat), name="expression_kasm")
 
 
-def filled_network(kernel: Kernel, parts: Mapping[str, Any]) -> keras.Model:
+def filled_network(settings: Settings, parts: Mapping[str, Any]) -> keras.Model:
     """The network that holds these arrays."""
-    network = shape_network(kernel, {name: np.shape(parts[name]) for name in part_shapes(0, 0, 0, 0, 0)})
+    (samples, axes), (components, _) = np.shape(parts["points"]), np.shape(parts["pre_image"])
+    network = registry.build(
+        "expression-kasm",
+        kernel="linear" if settings.kernel.kind == "linear" else "gaussian",
+        components=components,
+        gamma=settings.kernel.gamma,
+        points=settings.points,
+        dimensions=settings.dimensions,
+        axes=axes,
+        samples=samples,
+        expressions=np.shape(parts["expressions"])[0],
+    )
     for name, weight in network.get_layer("model").parts.items():
         weight.assign(np.asarray(parts[name], np.float32))
     return network

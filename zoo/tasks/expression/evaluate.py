@@ -1,11 +1,12 @@
 """How well a model neutralises and recognises labelled shapes. A refused shape counts as wrong."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from zoo.gallery.model import Enrolling
 from zoo.metrics.intervals import bootstrap, share
 from zoo.ops.kernel_pca import KernelPca
 from zoo.ops.kernels import Kernel, squared_distances
@@ -14,9 +15,6 @@ from zoo.progress import track
 from zoo.store.manifest import Figure
 from zoo.tasks.expression.architecture import NEUTRAL
 from zoo.tasks.expression.fitting.kernel_model import Labelled
-
-if TYPE_CHECKING:
-    from zoo.tasks.expression.model import ExpressionKasm
 
 
 class Neighbours:
@@ -80,14 +78,14 @@ class Assessment:
     refused: np.ndarray
 
     @classmethod
-    def of(cls, model: "ExpressionKasm", data: Labelled, truths: np.ndarray | None = None) -> "Assessment":
+    def of(cls, model: Enrolling[Any], data: Labelled, truths: np.ndarray | None = None) -> "Assessment":
         """Each person's first neutral shape is the gallery, and the truth unless there are `truths`."""
         run, neutrals = model.runner(model.template_graph), data.neutrals
-        gaps, templates, names = [], [], []
+        gaps, templates, names, width = [], [], [], model.networks()[0].get_layer("model")["metric"].shape[1]
         for place, row in enumerate(track(model.rows(data.shapes, run), "Neutralising", len(data.shapes))):
             shape = data.shapes[place]
             truth = data.shapes[neutrals[place]] if truths is None else truths[data.people[place]]
-            blank: dict[str, Any] = {"points": shape, "template": np.zeros(model.width), "expression": b""}
+            blank: dict[str, Any] = {"points": shape, "template": np.zeros(width), "expression": b""}
             found = blank if isinstance(row, str) else row
             gaps.append((gap(shape, truth), gap(found["points"], truth)))
             templates.append(found["template"])
@@ -119,10 +117,10 @@ class Assessment:
             groups=self.data.people[rows],
         )
         return [
-            *share("rank-1", self.right[rows], part),
-            *share("rank-1 as captured", self.right_before[rows], part),
+            *share("rank-1", self.right[rows], part, self.data.people[rows]),
+            *share("rank-1 as captured", self.right_before[rows], part, self.data.people[rows]),
             *cut,
-            *share("expression named", self.named[rows], part),
+            *share("expression named", self.named[rows], part, self.data.people[rows]),
         ]
 
     def figures(self) -> list[Figure]:

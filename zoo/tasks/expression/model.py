@@ -1,10 +1,9 @@
 """`expression-kasm`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -15,11 +14,10 @@ from zoo.data.examples import Example
 from zoo.errors import InputError, ModelError
 from zoo.gallery.metric import Distance
 from zoo.gallery.model import Enrolling
-from zoo.gallery.results import Match, match_in
+from zoo.gallery.results import match_in
 from zoo.inference.batching import Feed, Row
 from zoo.inference.results import Failure
 from zoo.inference.signature import Signature
-from zoo.model import StrPath
 from zoo.ops.procrustes import align
 from zoo.ops.refusals import first_refusal
 from zoo.store.folder import WEIGHTS
@@ -29,6 +27,7 @@ from zoo.tasks.expression.architecture import NEUTRAL, OTHER, Settings
 from zoo.tasks.expression.data import is_shape_file, labelled_shapes, load_shapes
 from zoo.tasks.expression.evaluate import Assessment, Neighbours
 from zoo.tasks.expression.pipeline import Outputs, Shapes
+from zoo.tasks.expression.results import ShapeResult
 from zoo.tasks.expression.shapes.files import read_shape
 
 REPAIR, ADD, KNOWN = "repair", "add_expression", "known_neutral"
@@ -36,24 +35,6 @@ REPAIR, ADD, KNOWN = "repair", "add_expression", "known_neutral"
 
 def _points(name: str) -> dict[str, tf.TensorSpec]:
     return {name: tf.TensorSpec([None, None, None], tf.float32, name)}
-
-
-@dataclass(frozen=True)
-class ShapeResult(Match):
-    """`points` is the neutral shape, in the input's pose, units and order. `missing` were filled in."""
-
-    expression: str
-    missing: int
-    points: np.ndarray = field(repr=False, compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """All but the points, which `--out` writes."""
-        return {name: value for name, value in super().to_dict().items() if name != "points"}
-
-    def describe(self) -> str:
-        """The expression, and who it is."""
-        filled = f", {self.missing} missing point(s) filled in" * bool(self.missing)
-        return f"{self.expression}{filled}" + f"; {super().describe()}" * (self.score is not None)
 
 
 class ExpressionKasm(Enrolling[ShapeResult]):
@@ -67,12 +48,6 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         None  # what `predict` does in place of neutralising: a signature, and with what
     )
 
-    @classmethod
-    def build_network(cls) -> keras.Model:
-        return network.shape_network(
-            Settings().kernel, network.part_shapes(3 * Settings().points, 176, 2400, 256, 8)
-        )
-
     @property
     def settings(self) -> Settings:
         """The manifest's settings, checked."""
@@ -80,12 +55,12 @@ class ExpressionKasm(Enrolling[ShapeResult]):
 
     def load_network(self) -> keras.Model:
         parts = {name.removeprefix("model/"): value for name, value in load(self.files[WEIGHTS]).items()}
-        return network.filled_network(self.settings.kernel, parts)
+        return network.filled_network(self.settings, parts)
 
     @property
     def shapes(self) -> Shapes:
         """The graph's steps."""
-        return Shapes(self.network.get_layer("model"), self.settings, self.manifest.labels)
+        return Shapes(self._network.get_layer("model"), self.settings, self.manifest.labels)
 
     @property
     def width(self) -> int:
@@ -290,12 +265,3 @@ class ExpressionKasm(Enrolling[ShapeResult]):
             "neutralised": found.after[posed],
         }
         return found.figures(), distances, int(found.refused.sum())
-
-    def finetune(self, data: StrPath, **options: Any) -> Self:
-        from zoo.learning.job import Request
-        from zoo.tasks.expression.train import finetune
-
-        request = Request.checked(self.name, options, ("kernel", "width"))
-        self.require_no_gallery()
-        self.store_weights()
-        return finetune(self, data, request)

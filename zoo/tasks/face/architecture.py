@@ -1,15 +1,23 @@
-"""The face networks, and how each wants its faces framed."""
+"""The face networks, and how each wants its faces framed.
 
-from typing import Literal
+Paper: F. H. Kamaru Zaman, J. Johari and A. I. M. Yassin, "Learning Face Similarities for Face Verification
+using Hybrid Convolutional Neural Networks", IJEECS 16(3), 2019, doi:10.11591/ijeecs.v16.i3.pp1333-1342.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import keras
 import numpy as np
 from keras import KerasTensor, layers
+from pydantic import Field
 
+from zoo.ops.networks import Count, ImageShape, Side
 from zoo.vision.align import Template
-from zoo.vision.backbones import resnet18
+from zoo.vision.backbones import as_rgb, resnet18
 
 Pairing = Literal["lateral", "layered", "stack"]
+Portion = str | tuple[int, int, int, int]
 
 EMBED_SIDE = 80
 HYBRID_SIDE = 64
@@ -35,23 +43,39 @@ def template(zoom: float = 1.0, lift: float = 0.0) -> Template:
     return tuple(map(tuple, ((np.array(_ARCFACE) / 112 - 0.5) * zoom + (0.5, 0.5 - lift)).tolist()))
 
 
-def embed_network() -> keras.Model:
-    """ResNet-18's first three stages. Their map is flattened, since an aligned face keeps its layout."""
-    face = keras.Input((EMBED_SIDE, EMBED_SIDE, 3), name="face")
-    features = layers.Flatten()(resnet18(face, blocks=6)[-1])
-    return keras.Model(face, layers.Dense(256, name="head")(features), name="face_embed")
+def face_embed(
+    embedding_size: Count = 256,
+    input_shape: ImageShape = (EMBED_SIDE, EMBED_SIDE, 3),
+    blocks: Annotated[int, Field(ge=1, le=8)] = 6,
+) -> keras.Model:
+    """ResNet-18's first blocks. Their map is flattened, since an aligned face keeps its layout.
+
+    Args:
+        embedding_size: The length of the output, which is not normalised.
+        input_shape: Height, width and channels of an aligned face, from 0 to 255.
+        blocks: How many of ResNet-18's eight blocks to keep.
+
+    Returns:
+        A model from (n, *input_shape) to (n, embedding_size).
+
+    Example:
+        >>> zoo.build("face-embed", embedding_size=128, input_shape=(112, 112, 3))
+    """
+    face = keras.Input(input_shape, name="face")
+    features = layers.Flatten()(resnet18(as_rgb(face), blocks)[-1])
+    return keras.Model(face, layers.Dense(embedding_size, name="head")(features), name="face_embed")
 
 
-def learning_network() -> keras.Model:
-    """The same stages, under a block that learns the training people by heart and is then dropped."""
-    face = keras.Input((EMBED_SIDE, EMBED_SIDE, 3), name="face")
-    x = layers.Dropout(0.3)(layers.Flatten()(resnet18(face, blocks=7)[-1]))
+def learning_network(input_shape: tuple[int, ...], blocks: int) -> keras.Model:
+    """The same blocks, under one more that learns the training people by heart and is then dropped."""
+    face = keras.Input(input_shape, name="face")
+    x = layers.Dropout(0.3)(layers.Flatten()(resnet18(as_rgb(face), min(blocks + 1, 8))[-1]))
     x = layers.Dense(256, use_bias=False, name="head")(x)
     return keras.Model(face, layers.BatchNormalization(momentum=0.9, name="norm")(x))
 
 
-def _convnet(x: KerasTensor, name: str) -> KerasTensor:
-    for block, filters in enumerate((8, 16, 32, 64, 128, 256, 256)):
+def _convnet(x: KerasTensor, name: str, widths: Sequence[int]) -> KerasTensor:
+    for block, filters in enumerate(widths):
         x = layers.Conv2D(filters, _reach(x), padding="same", use_bias=False, name=f"{name}-conv{block}")(x)
         x = layers.ReLU()(layers.BatchNormalization(momentum=0.9, name=f"{name}-bn{block}")(x))
         x = layers.MaxPooling2D(padding="same")(x)
@@ -66,20 +90,65 @@ def _reach(x: KerasTensor) -> tuple[int, ...]:
     return tuple(3 if size > 1 else 1 for size in x.shape[1:3])
 
 
-def hybrid_network(pairing: Pairing = "lateral") -> keras.Model:
-    """The paper's four ConvNets. Two standardised grey crops in, as channels; logits (4, 2) out."""
-    pair = keras.Input((HYBRID_SIDE, HYBRID_SIDE, 2), name="pair")
+def _portion_box(portion: Portion, input_shape: ImageShape) -> tuple[int, ...]:
+    height, width, _ = input_shape
+    if isinstance(portion, str):
+        if portion not in PORTIONS:
+            raise ValueError(f"a portion is (top, bottom, left, right), or one of: {', '.join(PORTIONS)}")
+        sides = (height, height, width, width)
+        return tuple(edge * side // HYBRID_SIDE for edge, side in zip(PORTIONS[portion], sides, strict=True))
+    if not (0 <= portion[0] < portion[1] <= height and 0 <= portion[2] < portion[3] <= width):
+        raise ValueError(f"the portion {portion} is not (top, bottom, left, right) inside the input")
+    return portion
+
+
+def face_hybrid(
+    pairing: Pairing = "lateral",
+    portions: Annotated[tuple[Portion, ...], Field(min_length=1, max_length=64)] = tuple(PORTIONS),
+    input_shape: ImageShape = (HYBRID_SIDE, HYBRID_SIDE, 2),
+    portion_side: Side = PORTION_SIDE,
+    filters: Annotated[tuple[Count, ...], Field(min_length=1, max_length=10)] = (
+        8,
+        16,
+        32,
+        64,
+        128,
+        256,
+        256,
+    ),
+) -> keras.Model:
+    """The paper's ConvNets: one for each portion of a joined pair of faces.
+
+    Args:
+        pairing: How the two faces are joined: "lateral" side by side, "stack" one above the other, or
+            "layered" as channels, with their mean.
+        portions: Each ConvNet's part of the face: a name in `PORTIONS`, or (top, bottom, left, right) in
+            pixels.
+        input_shape: Height, width and channels. The first half of the channels is one standardised face and
+            the second half the other: 2 for grey, 6 for RGB.
+        portion_side: What each face's portion is resized to.
+        filters: The filters of each block of convolution, batch norm, ReLU and pooling.
+
+    Returns:
+        A model from (n, *input_shape) to logits (n, len(portions), 2), for "different" and "same".
+
+    Example:
+        >>> zoo.build("face-hybrid", pairing="layered", portions=["whole head", (0, 32, 0, 64)])
+    """
+    if input_shape[2] % 2:
+        raise ValueError("a pair has an even number of channels")
+    pair = keras.Input(input_shape, name="pair")
     logits = []
-    for number, (top, bottom, left, right) in enumerate(PORTIONS.values(), 1):
-        portion = layers.Resizing(PORTION_SIDE, PORTION_SIDE)(pair[:, top:bottom, left:right])
-        a, b = keras.ops.split(portion, 2, axis=3)
+    for number, portion in enumerate(portions, 1):
+        top, bottom, left, right = _portion_box(portion, input_shape)
+        resized = layers.Resizing(portion_side, portion_side)(pair[:, top:bottom, left:right])
+        a, b = keras.ops.split(resized, 2, axis=3)
         parts, axis = {"lateral": ([a, b], 2), "stack": ([a, b], 1), "layered": ([a, b, (a + b) / 2], 3)}[
             pairing
         ]
-        logits.append(_convnet(layers.concatenate(parts, axis), f"net{number}"))
-    return keras.Model(
-        pair, layers.Reshape((len(PORTIONS), 2))(layers.concatenate(logits)), name="face_hybrid"
-    )
+        logits.append(_convnet(layers.concatenate(parts, axis), f"net{number}", filters))
+    joined = layers.concatenate(logits) if len(logits) > 1 else logits[0]
+    return keras.Model(pair, layers.Reshape((len(portions), 2))(joined), name="face_hybrid")
 
 
 def start_by_comparing(network: keras.Model, pairing: Pairing) -> keras.Model:

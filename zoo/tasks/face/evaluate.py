@@ -1,7 +1,5 @@
 """How good a set of verification scores is. A pair with no score, marked NaN, counts as wrong."""
 
-from pathlib import Path
-
 import numpy as np
 
 from zoo.metrics.intervals import auc, balanced_threshold, bootstrap, share
@@ -26,28 +24,26 @@ def right_over_folds(same: np.ndarray, scores: np.ndarray, folds: np.ndarray) ->
     return right_at(same, scores, thresholds[folds])
 
 
-def pair_figures(same: np.ndarray, scores: np.ndarray, threshold: float, part: str = "all") -> list[Figure]:
-    """Accuracy, true and false accepts and precision at the threshold, and the AUC."""
+def pair_figures(
+    same: np.ndarray,
+    scores: np.ndarray,
+    threshold: float | None,
+    part: str = "all",
+    people: np.ndarray | None = None,
+) -> list[Figure]:
+    """Accuracy, true and false accepts and precision at the threshold, if there is one, and the AUC.
+
+    `people` (n, 2) are whose the pairs are, for the intervals.
+    """
+    people = np.arange(len(same)) if people is None else people
+    area = bootstrap("AUC", auc, same, worst_if_missing(same, scores), unit="", part=part, groups=people)
+    if threshold is None:
+        return area
     right = right_at(same, scores, threshold)
     return [
-        *share("accuracy", right, part),
-        *share("true accepts", right[same], part),
-        *share("false accepts", ~right[~same], part),
-        *share("precision", same[right == same], part),
-        *bootstrap("AUC", auc, same, worst_if_missing(same, scores), unit="", part=part),
+        *share("accuracy", right, part, people),
+        *share("true accepts", right[same], part, people[same]),
+        *share("false accepts", ~right[~same], part, people[~same]),
+        *share("precision", same[right == same], part, people[right == same]),
+        *area,
     ]
-
-
-def draw_roc(curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]], file: Path) -> None:
-    """A panel for each title, with a curve for each named pair of labels and scores."""
-    from matplotlib.figure import Figure as Canvas
-    from sklearn.metrics import roc_curve
-
-    figure = Canvas((4.6 * len(curves), 4.6), layout="constrained")
-    for axes, title in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves, strict=True):
-        for name, (same, scores) in curves[title].items():
-            axes.plot(*roc_curve(same, worst_if_missing(same, scores))[:2], label=name, linewidth=1.2)
-        axes.set(title=title, xlabel="false accepts", ylabel="true accepts")
-        axes.grid(alpha=0.3)
-        axes.legend(loc="lower right", fontsize=8)
-    figure.savefig(file)

@@ -1,8 +1,8 @@
-"""`face-embed`."""
+"""`face-embed` and `face-hybrid`."""
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -16,25 +16,28 @@ from zoo.gallery.store import Gallery
 from zoo.inference.batching import Row
 from zoo.inference.signature import DEFAULT_SIGNATURE, Signature
 from zoo.metrics.evaluation import Evaluation
-from zoo.model import StrPath
+from zoo.model import Model, StrPath
 from zoo.ops.batches import in_chunks, pad_rows
 from zoo.store import weights
 from zoo.store.folder import WEIGHTS
 from zoo.store.manifest import Identity
 from zoo.tasks.face import architecture as networks
+from zoo.tasks.face.architecture import Pairing
 from zoo.tasks.face.data import face_photos
+from zoo.tasks.face.pipeline import arrangements
 from zoo.tasks.face.results import FacesResult, NamedFace
 from zoo.tasks.face.verification.rates import Tail, require_rate
-from zoo.tasks.face.verification.verifier import MIN_FACE, PairSettings, Verifier
+from zoo.tasks.face.verification.tops import WIDTH, Top, build_top, top_scores
+from zoo.tasks.face.verification.verifier import MIN_FACE, VERIFY, PairSettings, Verifier
+from zoo.vision.checkpoints import RESNET18
 from zoo.vision.faces import Framing, find_faces
+from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import portrait
-
-if TYPE_CHECKING:
-    from zoo.learning.job import TrainingResult
-    from zoo.tasks.face.train import FaceJob
 
 BACKBONE = "backbone.json"
 JOINT_BAYES = "joint_bayes.safetensors"
+TOP = "top.safetensors"
+HYBRID_FRAMING = Framing(networks.template(0.8, 0.06), networks.HYBRID_SIDE, MIN_FACE)
 
 
 class EmbedSettings(PairSettings):
@@ -50,15 +53,20 @@ class FaceEmbed(Verifier, Enrolling[Any]):
 
     settings_type = EmbedSettings
     signature_name = "faces"
-    finetune_options = Verifier.finetune_options | {"backbone"}
     calibration_photos = 2000
     item = "photo"
     max_people = 500_000
     find_people = staticmethod(face_photos)
 
-    @classmethod
-    def build_network(cls) -> keras.Model:
-        return networks.embed_network()
+    @cached_property
+    def backbones(self) -> HubBackbones:
+        return HubBackbones([(RESNET18, "")])
+
+    def drop_calibration(self) -> None:
+        """The Joint Bayesian scoring goes too: it was fitted to the earlier embeddings."""
+        self.files = {name: content for name, content in self.files.items() if name != JOINT_BAYES}
+        self.metric = Cosine()
+        self.set(impostors=None, gallery_impostors=None)
 
     def load_network(self) -> keras.Model:
         if BACKBONE not in self.files:
@@ -72,7 +80,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
     @property
     def framing(self) -> Framing:
         template = networks.template() if BACKBONE in self.files else networks.template(0.88, 0.04)
-        return Framing(template, self.network.input_shape[1], MIN_FACE)
+        return Framing(template, self._network.input_shape[1], MIN_FACE)
 
     @cached_property
     def metric(self) -> Cosine:  # type: ignore[override]
@@ -84,7 +92,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
     def encode(self, crops: tf.Tensor) -> tf.Tensor:
         """Unit embeddings: the mean of each face's and its mirror's."""
         pixels = tf.cast(crops, tf.float32)
-        both = self.network(tf.concat([pixels, tf.reverse(pixels, [2])], 0), training=False)
+        both = self._network(tf.concat([pixels, tf.reverse(pixels, [2])], 0), training=False)
         return tf.math.l2_normalize(tf.reduce_sum(tf.reshape(both, [2, -1, both.shape[1]]), 0), 1)
 
     def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
@@ -96,7 +104,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         faces = find_faces(inputs["image_bytes"], self.framing)
-        embeddings = in_chunks(self.encode, faces.crops, 16, tf.zeros([0, self.network.output_shape[1]]))
+        embeddings = in_chunks(self.encode, faces.crops, 16, tf.zeros([0, self._network.output_shape[1]]))
         each = {"boxes": faces.boxes, "embeddings": embeddings}
         if self.people:
             found = self.identify(embeddings)
@@ -139,8 +147,8 @@ class FaceEmbed(Verifier, Enrolling[Any]):
                 self.revise(enrolment=[self.manifest.enrolment[0], self.gallery_note])
         super().configure(**options)
 
-    def calibrate(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> None:
-        super().calibrate(codes, people, rows)
+    def fit_threshold(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> None:
+        super().fit_threshold(codes, people, rows)
         rows = rows[: 2 * self.calibration_photos]
         gallery = Gallery([str(person) for person in people[rows]], codes[rows], rows)
         scores = np.asarray(self.metric.search(gallery.templates, self.metric.keys(gallery.means)))
@@ -167,24 +175,68 @@ class FaceEmbed(Verifier, Enrolling[Any]):
             f"({self.settings.gallery_impostors.describe(rate / len(self.people))})."
         )
 
-    def calibrate_gallery(self, trial: ProbeScores) -> str:
+    def calibrate_gallery(self, probes: ProbeScores) -> str:
         return self.gallery_note
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """On pairs of photos or, with people enrolled, on how photos are named."""
         return (Enrolling if self.people else Verifier).evaluate(self, data, report)
 
-    def starting_point(self, options: dict[str, Any]) -> Self:
-        self.require_no_gallery()
-        if "backbone" not in options:
-            return super().starting_point(options)
-        from zoo.tasks.face.published.backbone import with_backbone
 
-        return with_backbone(self, options["backbone"])
+class HybridSettings(PairSettings):
+    """`vectors` is the number of an SVM's support vectors."""
 
-    def learn(self, job: "FaceJob") -> "TrainingResult":
-        from zoo.tasks.face.fitting.embed import learn
+    top: Top = "mlp"
+    vectors: int = 1
 
-        if job.request.from_scratch and BACKBONE in self.files:
-            raise ModelError("A published backbone cannot be trained from scratch. Start from face-embed.")
-        return learn(self, job)
+
+class FaceHybrid(Verifier):
+    """The paper's four ConvNets on a joined pair of faces, and a classifier over their outputs."""
+
+    settings_type = HybridSettings
+    signature_name = VERIFY
+    calibration_photos = 250
+    framing = HYBRID_FRAMING
+
+    @property
+    def pairing(self) -> Pairing:
+        """How its ConvNets join the two faces."""
+        return self.manifest.config["pairing"]
+
+    def accepts(self, network: keras.Model) -> bool:
+        return Model.accepts(self, network)  # its crops have one size
+
+    @cached_property
+    def top(self) -> keras.Model:
+        """The top classifier."""
+        return weights.unpack(build_top(self.settings.top, self.settings.vectors), self.files.get(TOP, b""))
+
+    def use_top(self, top: keras.Model) -> None:
+        """Take this top classifier. An SVM's support vectors are outputs for real people's photos."""
+        self.top, self.files = top, {**self.files, TOP: weights.pack(top)}
+        self.set(top=top.name, vectors=len(top.get_weights()[0]) if top.name == "svm" else 1)
+        self.revise(personal=top.name == "svm")
+
+    def networks(self) -> list[keras.Model]:
+        return [self._network, self.top]
+
+    def encode(self, crops: tf.Tensor) -> tf.Tensor:
+        """Grey crops, each with mean 0 and deviation 1."""
+        return tf.image.per_image_standardization(tf.image.rgb_to_grayscale(tf.cast(crops, tf.float32)))
+
+    def features(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        """The 64 outputs for each pair."""
+        joined = tf.reshape(arrangements(a, b), [-1, *self._network.input_shape[1:]])
+        return tf.reshape(tf.nn.softmax(self._network(joined, training=False)), [-1, WIDTH])
+
+    def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return top_scores(self.top, self.features(a, b))
+
+    def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self.pair_graph(**inputs)
+
+    def result(self, row: Row, source: str, model: Identity) -> Any:
+        return self.pair_result((source, source), row, model)
+
+    def plot(self, source: Any, result: Any, file: Path) -> None:
+        raise ModelError(f"{self.name} has nothing to draw.")

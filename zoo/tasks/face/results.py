@@ -30,18 +30,21 @@ class PairResult(_OfPair):
     """`same` where `score` reaches `threshold`, which is set for `false_accept_rate`.
 
     `extrapolated` marks a rate lower than the validation pairs could show. The boxes are the faces used.
+    After a change of weights, and until `calibrate`, there is no threshold, and `same` is None.
     """
 
-    same: bool
+    same: bool | None
     score: float
-    threshold: float
-    false_accept_rate: float
+    threshold: float | None
+    false_accept_rate: float | None
     extrapolated: bool
     a_box: Box
     b_box: Box
 
     def describe(self) -> str:
         """The call and what it rests on."""
+        if self.threshold is None or self.false_accept_rate is None:
+            return f"uncalibrated (score {self.score:.3f}, no threshold)"
         rate = f"{self.false_accept_rate * 100:g}% false accepts{', extrapolated' * self.extrapolated}"
         call = "same person" if self.same else "not matched"
         return f"{call} (score {self.score:.3f}, threshold {self.threshold:.3f} for {rate})"

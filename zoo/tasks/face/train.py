@@ -1,119 +1,213 @@
-"""Fine-tuning a face model: split by person, train, set the threshold, compare with the parent."""
+"""The face task's steps in fine-tuning."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
-import keras
 import numpy as np
 
-from zoo.data.examples import Example, fingerprints, read_examples
-from zoo.data.splits import split_people
+from zoo.data.examples import Example, read_examples
+from zoo.data.splits import stratified_split
 from zoo.errors import DataError, ModelError
 from zoo.gallery.enrol import distinct
-from zoo.gallery.people import person_numbers
 from zoo.gallery.store import Gallery
-from zoo.learning.comparison import not_measured, verdict
-from zoo.learning.job import Job, Request
+from zoo.inference.batching import Tensors
+from zoo.learning.by_person import MIN_TO_CALIBRATE, PeopleTrainer
+from zoo.learning.comparison import Scores
+from zoo.learning.datasets import Supervision
+from zoo.learning.job import Job, TrainingResult
 from zoo.learning.prepare import prepare
-from zoo.learning.runs import account, adopt, run_folder
-from zoo.metrics.intervals import bootstrap
+from zoo.learning.request import Request
 from zoo.model import StrPath
 from zoo.store.manifest import Measurement
+from zoo.tasks.face.architecture import Pairing, start_by_comparing
 from zoo.tasks.face.data import draw_pairs, face_photos
 from zoo.tasks.face.evaluate import pair_figures, right_at
+from zoo.tasks.face.fitting import embed
+from zoo.tasks.face.fitting.hybrid import features_of, train_convnets
+from zoo.tasks.face.model import BACKBONE, FaceEmbed, FaceHybrid
+from zoo.tasks.face.published.backbone import choose_pixels, published_terms, with_backbone
 from zoo.tasks.face.verification.rates import require_rate
+from zoo.tasks.face.verification.tops import Top, fit_top
 from zoo.tasks.face.verification.verifier import Verifier
 
 M = TypeVar("M", bound=Verifier)
 
-MIN_PEOPLE = 10  # with two photos or more, in each held-out part
-MIN_TO_CALIBRATE = 5  # such people, where nothing is trained
+
+class FaceTrainer(PeopleTrainer[M]):
+    """Trains on some people, sets the threshold on others, and compares on pairs of the rest."""
+
+    options = frozenset({"false_accept_rate"})
+    merit_name = "accuracy"
+    min_people = 50
+
+    def __init__(self, parent: M, request: Request) -> None:
+        super().__init__(parent, request)
+        require_rate(request.options.get("false_accept_rate", 0.01))
+
+    def read(self, data: StrPath) -> list[Example]:
+        return distinct(read_examples(data, face_photos), Gallery.unpack({}))[0]
+
+    def prepare(
+        self, model: M, examples: Sequence[Example], folder: Path | None
+    ) -> tuple[Tensors, np.ndarray]:
+        return prepare(model, [example.path for example in examples], folder, model.crop_graph)
+
+    def check(self, job: Job) -> None:
+        if not len(job.validation) and (
+            self.request.from_scratch or self.request.options.keys() & {"pairing", "top"}
+        ):
+            raise DataError(f"New networks need their own threshold, which takes {job.lack}.")
+        people = job.groups[job.training]
+        if self.trains and (len(set(people)) < 2 or np.bincount(people).max() < 2):
+            raise DataError("Training needs usable photos of two people, and two of one of them.")
+
+    def calibrate(self, model: M, job: Job) -> list[str]:
+        if len(rows := job.validation):
+            model.fit_threshold(model.codes_of(job.prepared["inputs"], rows), job.groups, rows)
+        model.set(
+            false_accept_rate=self.request.options.get("false_accept_rate", model.settings.false_accept_rate)
+        )
+        kept = "" if len(rows) else "There are too few people to set a threshold on, so it is the parent's. "
+        return [kept + model.threshold_note]
+
+    def score(self, model: M, job: Job) -> Scores:
+        pairs, threshold = (
+            draw_pairs(job.groups, job.test, self.request.seed),
+            model.manifest.threshold or 0.0,
+        )
+        scores, people = model.judge(job.examples, pairs), job.groups[pairs.rows]
+        count = len(set(job.groups[job.test]))
+        about = f"{len(scores):,} pairs of {count} people whom neither model was trained or tuned on"
+        figures = pair_figures(pairs.same, scores, threshold, people=people)
+        return Scores(figures, right_at(pairs.same, scores, threshold).astype(float), people, about)
 
 
-@dataclass(frozen=True)
-class FaceJob(Job):
-    """A job on photos of known people. With no training rows, only the threshold is to be set."""
+class EmbedTrainer(FaceTrainer[FaceEmbed]):
+    """Trains the embedder, or puts a published one in its place."""
+
+    options = FaceTrainer.options | {"backbone"}
 
     @property
-    def people(self) -> np.ndarray:
-        """A number for each photo's person."""
-        return person_numbers(self.examples)
+    def backbone(self) -> StrPath | None:
+        """The published embedder that was asked for."""
+        return self.request.options.get("backbone")
 
+    @property
+    def trains(self) -> bool:
+        """A published embedder trains only for the epochs asked for."""
+        return super().trains and not (self.backbone and not self.request.epochs)
 
-def _split(
-    people: np.ndarray, usable: np.ndarray, seen: np.ndarray, trains: bool, seed: int
-) -> tuple[np.ndarray, str]:
-    """Each photo's part (0 training, 1 validation, 2 test), and what measuring lacks, if anything."""
-    if trains:
-        return split_people(people, usable, seen, (0.6, 0.2, 0.2), 5 * MIN_PEOPLE, seed)
-    parts, lack = split_people(people, usable, seen, (0, 0.5, 0.5), 2 * MIN_PEOPLE, seed)
-    return split_people(people, usable, seen, (0, 1), MIN_TO_CALIBRATE, seed)[0] if lack else parts, lack
+    def start(self, examples: Sequence[Example]) -> FaceEmbed:
+        self.parent.require_no_gallery()
+        if self.request.from_scratch and (self.backbone or BACKBONE in self.parent.files):
+            raise ModelError("A published backbone cannot be trained from scratch. Start from face-embed.")
+        return with_backbone(self.parent, self.backbone) if self.backbone else super().start(examples)
 
+    def seen(self, examples: Sequence[Example]) -> np.ndarray:
+        return super().seen(examples) & (not self.backbone)
 
-def _compare(
-    parent: Verifier, tuned: Verifier, job: FaceJob, rows: np.ndarray
-) -> tuple[str, list[Measurement]]:
-    pairs = draw_pairs(job.people, rows, job.request.seed)
-    before, after = (
-        (pairs.same, model.judge(job.examples, pairs), model.manifest.threshold or 0.0)
-        for model in (parent, tuned)
-    )
-    gains = right_at(*after).astype(float) - right_at(*before)
-    (change,) = bootstrap("change in accuracy", np.mean, gains, groups=job.people[pairs.rows[:, 0]])
-    held_out = (
-        f"{len(gains):,} pairs of {len(set(job.people[rows]))} people whom neither model was trained or "
-        "tuned on"
-    )
-    return verdict(parent.name, change, pair_figures(*before), pair_figures(*after), held_out)
+    def check(self, job: Job) -> None:
+        if self.backbone and not len(job.validation):
+            least = self.min_people if self.trains else MIN_TO_CALIBRATE
+            raise DataError(
+                f"A new backbone needs its own threshold, which takes {least} people with two usable "
+                "photos each."
+            )
+        super().check(job)
 
+    def keep_weights(self, model: FaceEmbed, job: Job) -> TrainingResult:
+        if not self.backbone:
+            return super().keep_weights(model, job)
+        note = choose_pixels(model, job.prepared["inputs"], job.groups, job.validation)
+        return TrainingResult([], [note], [published_terms(self.backbone)])
 
-def _run(parent: M, tuned: M, examples: list[Example], request: Request, folder: Path) -> M:
-    prepared, usable = prepare(tuned, [example.path for example in examples], folder, tuned.crop_graph)
-    people, new_backbone = person_numbers(examples), "backbone" in request.options
-    trains = not (request.options.get("calibrate_only") or (new_backbone and not request.epochs))
-    seen = parent.has_seen(examples) & (not new_backbone)
-    parts, lack = _split(people, usable, seen, trains, request.seed)
-    if new_backbone and lack and (trains or not parts.any()):
-        least = 5 * MIN_PEOPLE if trains else MIN_TO_CALIBRATE
-        raise DataError(
-            f"A new backbone needs its own threshold, which takes {least} people with two usable photos each."
+    def fit(self, model: FaceEmbed, job: Job) -> TrainingResult:
+        started = self.keep_weights(model, job) if self.backbone else TrainingResult()
+        data = job.prepared["inputs"], job.groups, job.rows
+        notes, terms, schedule = (
+            list(started.notes),
+            started.terms,
+            job.schedule(epochs=12, learning_rate=3e-5),
         )
-    if lack and (request.from_scratch or request.options.keys() & {"pairing", "top"}):
-        raise DataError(f"New networks need their own threshold, which takes {lack}.")
-    training, validation = (np.flatnonzero(usable & (parts == part)) for part in (0, 1))
-    if trains and (len(set(people[training])) < 2 or np.bincount(people[training]).max() < 2):
-        raise DataError("Training needs usable photos of two people, and two of one of them.")
-    job = FaceJob(
-        request, examples, prepared, training[: None if trains else 0], validation, folder / "checkpoint.npz"
-    )
+        if self.request.from_scratch:
+            history, terms = embed.train_anew(model, *data, schedule, job.checkpoint), model.backbones.terms
+        else:
+            job.freeze(model.network)
+            history = embed.train(model, *data, schedule, job.checkpoint)
+        if len(job.validation):
+            notes.append(embed.choose_metric(model, *data))
+        return TrainingResult(history, notes, terms)
 
-    keras.utils.set_random_seed(request.seed)
-    trained = tuned.learn(job)
-    tuned.network.trainable = True
-    if len(validation):
-        tuned.calibrate(tuned.codes_of(prepared["inputs"], validation), people, validation)
-    rate = request.options.get("false_accept_rate", tuned.settings.false_accept_rate)
-    tuned.set(false_accept_rate=rate)
-    kept = "There are too few people to set a threshold on, so it is the parent's. " * (not len(validation))
-    trained = replace(trained, notes=[*trained.notes, kept + tuned.threshold_note])
-
-    test = np.flatnonzero(parts == 2)
-    result, measurements = (
-        (not_measured(parent.name, lack), []) if lack else _compare(parent, tuned, job, test)
-    )
-    if new_backbone and not lack and parent.has_seen([examples[row] for row in test.tolist()]).any():
-        result += f" But {parent.name} did train on some of them, which flatters it."
-    used = fingerprints(examples)[np.concatenate(job.rows)]
-    return adopt(parent, tuned, used, [*account(job, trained), result], measurements, trained)
+    def compare(self, model: FaceEmbed, job: Job) -> tuple[str, list[Measurement]]:
+        verdict, measurements = super().compare(model, job)
+        if self.backbone and measurements and self.parent.has_seen(job.take(job.test)).any():
+            verdict += f" But {self.parent.name} did train on some of them, which flatters it."
+        return verdict, measurements
 
 
-def finetune(parent: M, data: StrPath, request: Request) -> M:
-    """A new model for the people in `data`. The same call after a kill goes on from the last epoch."""
-    require_rate(request.options.get("false_accept_rate", 0.01))
-    if request.options.get("calibrate_only") and (request.epochs or request.from_scratch):
-        raise ModelError("Calibrating alone trains nothing, so it takes neither epochs nor from_scratch.")
-    tuned = parent.starting_point(request.options)
-    examples, _ = distinct(read_examples(data, face_photos), Gallery.unpack({}))
-    with run_folder(tuned, examples, fingerprints(examples), request) as folder:
-        return _run(parent, tuned, examples, request, folder)
+class HybridTrainer(FaceTrainer[FaceHybrid]):
+    """Trains the ConvNets on 70% of the training people, and the top classifier on the rest."""
+
+    options = FaceTrainer.options | {"pairing", "top"}
+
+    def __init__(self, parent: FaceHybrid, request: Request) -> None:
+        super().__init__(parent, request)
+        for name, kinds in {"pairing": get_args(Pairing), "top": get_args(Top)}.items():
+            if name in request.options and (request.options[name] not in kinds or request.calibrate_only):
+                raise ModelError(
+                    f"The {name} is one of {', '.join(kinds)}, and needs training; got "
+                    f"{request.options[name]!r}."
+                )
+        self.pairing = request.options.get("pairing", parent.pairing)
+        if self.pairing != parent.pairing and not request.from_scratch:
+            raise DataError("Another pairing needs new networks: add --from-scratch.")
+
+    def fit(self, model: FaceHybrid, job: Job) -> TrainingResult:
+        people, seed = job.groups, self.request.seed
+        if self.request.from_scratch:
+            model.replace_network(start_by_comparing(model.build_network(pairing=self.pairing), self.pairing))
+        faces = model.codes_of(job.prepared["inputs"], job.training)
+        job.freeze(model.network)
+        schedule = job.schedule(epochs=20, learning_rate=2e-4, batch_size=64)
+        persons = np.unique(people[job.training])
+        repeated = np.bincount(people[job.training])[persons] > 1
+        if not len(job.validation) or repeated.sum() < 2 * MIN_TO_CALIBRATE:
+            if self.request.from_scratch or "top" in self.request.options:
+                raise DataError(
+                    f"A new top classifier takes {2 * MIN_TO_CALIBRATE} training people with two photos each."
+                )
+            pairs = draw_pairs(people, job.training, seed)
+            return TrainingResult(train_convnets(model, faces, pairs, None, schedule, job.checkpoint))
+
+        for_top = np.isin(
+            people[job.training], persons[stratified_split(persons, repeated, (0.7, 0.3), seed) == 1]
+        )
+        first, second = (draw_pairs(people, job.training[part], seed) for part in (~for_top, for_top))
+        history = train_convnets(model, faces, first, second, schedule, job.checkpoint)
+        features, kind = (
+            features_of(model, faces, second.rows),
+            self.request.options.get("top", model.settings.top),
+        )
+        model.use_top(fit_top(kind, features, second.same, job.folder / "top.npz"))
+        note = (
+            f"The top classifier ({kind}) was fitted on {len(second.same):,} pairs of people whom the "
+            "ConvNets did not see."
+        )
+        return TrainingResult(history, [note], [] if self.request.from_scratch else None)
+
+    def supervision(self, examples: Sequence[Example], prepared: Tensors, rows: np.ndarray) -> Supervision:
+        """Joined pairs, as many of one person as of two, and for each ConvNet whether they are of one."""
+        pairs = draw_pairs(self.group(examples, prepared, rows), rows, self.request.seed, most=3 * len(rows))
+        if pairs.same.all():
+            raise DataError("Pairs need usable photos of two people, and two of one of them.")
+        faces, convnets = (
+            self.parent.codes_of(prepared["inputs"], rows),
+            self.parent.networks()[0].output_shape[1],
+        )
+
+        def take(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            joined = np.concatenate([faces[side] for side in pairs.rows[batch].T], 3)
+            return joined, np.tile(pairs.same[batch, None], convnets).astype(np.int32)
+
+        return Supervision(np.arange(len(pairs.same)), take)

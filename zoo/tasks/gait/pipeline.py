@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from zoo.ops.batches import map_concat, pad_rows
 from zoo.ops.refusals import first_refusal
 from zoo.ops.signals import cubic_spline, fill_gaps, savitzky_golay
 from zoo.tasks.gait.skeletons import joints as skeleton
@@ -177,3 +179,40 @@ def find_cycles(raw: tf.Tensor) -> Walk:
 
     is_kinect = (count == len(JOINTS)) | (count == skeleton.V2_JOINTS)
     return _checked(tf.where(is_kinect, "ok", "a frame has 20 joints (Kinect v1) or 25 (v2)"), tracked_frames)
+
+
+Outputs = dict[str, tf.Tensor]
+FEATURES = 19 * 4 * 6 + 1
+_TURNS = 2 * np.pi * np.arange(PHASES) / PHASES
+_HARMONICS = np.array(
+    [np.ones(PHASES), *(f(n * _TURNS) for n in (1, 2) for f in (np.cos, np.sin))], np.float32
+)
+
+
+def cycle_features(walk: Walk) -> tf.Tensor:
+    """Each cycle's duration and, of each bone's length and direction: mean, two harmonics and spread."""
+    bones = (walk.cycles - tf.gather(walk.cycles, PARENTS, axis=2))[:, :, 1:]
+    lengths = tf.norm(bones, axis=3, keepdims=True)
+    series = tf.reshape(tf.concat([lengths, bones / (lengths + 1e-6)], 3), [-1, PHASES, 19 * 4])
+    harmonics = tf.reshape(_HARMONICS / PHASES @ series, [-1, 19 * 4 * len(_HARMONICS)])
+    duration = tf.math.log(tf.cast(walk.bounds[:, 1:] - walk.bounds[:, :1], tf.float32))
+    return tf.concat([harmonics, tf.math.reduce_std(series, 1), duration], 1)
+
+
+def map_walks(frames: tf.Tensor, function: Callable[[Walk], tf.Tensor], width: int) -> Outputs:
+    """For each walk its `status`, its `cycles`, and as `inputs` the vector that `function` makes of it."""
+
+    def row(i: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        walk = find_cycles(frames[i])
+        none = tf.zeros([width]), walk.bounds[:0]
+        vector, bounds = tf.cond(walk.status == "ok", lambda: (function(walk), walk.bounds), lambda: none)
+        return walk.status[None], vector[None], tf.shape(bounds)[:1], bounds
+
+    empty = (
+        tf.zeros([0], tf.string),
+        tf.zeros([0, width]),
+        tf.zeros([0], tf.int32),
+        tf.zeros([0, 2], tf.int32),
+    )
+    status, inputs, counts, bounds = map_concat(row, tf.shape(frames)[0], empty)
+    return {"status": status, "inputs": inputs, "num_cycles": counts, "cycles": pad_rows(bounds, counts)}

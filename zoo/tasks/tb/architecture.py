@@ -1,9 +1,17 @@
-"""The chest X-ray networks. Each takes grey pixels from 0 to 255 and gives logits."""
+"""The chest X-ray networks. Each takes grey pixels from 0 to 255 and gives logits.
+
+Paper: M. H. A. Hijazi, Leong Qi Yang, R. Alfred, H. Mahdin and R. Yaakob, "Ensemble deep learning for
+tuberculosis detection", IJEECS 17(2), 2020, doi:10.11591/ijeecs.v17.i2.pp1014-1020.
+"""
+
+from typing import Annotated, Literal
 
 import keras
 from keras import KerasTensor, layers
+from pydantic import Field
 
-from zoo.vision.backbones import conv_bn, resnet18, vgg16
+from zoo.ops.networks import Count, ImageShape
+from zoo.vision.backbones import as_rgb, conv_bn, resnet18, vgg16
 from zoo.vision.inception import inception_v3
 
 OVERVIEW = 160  # the side of the whole film, for the segmenter and the film check
@@ -13,18 +21,26 @@ MEMBERS = ("inception_v3", "vgg16", "custom")
 FILM_KINDS = ("upright", "negative", "turned", "other")
 
 
-def _grey_input(side: int) -> tuple[KerasTensor, KerasTensor]:
-    film = keras.Input((side, side, 1), name="film")
-    return film, layers.concatenate([film] * 3)
-
-
 def _block(x: KerasTensor, name: str, filters: int, size: int = 3, stride: int = 1) -> KerasTensor:
     return layers.ReLU()(conv_bn(x, f"{name}.conv", f"{name}.bn", filters, size, stride))
 
 
-def unet() -> keras.Model:
-    """A U-Net whose encoder starts as ResNet-18's first half. One lung logit a pixel."""
-    film, rgb = _grey_input(OVERVIEW)
+def lung_segmenter(num_classes: Count = 1, input_shape: ImageShape = (OVERVIEW, OVERVIEW, 1)) -> keras.Model:
+    """A U-Net (Ronneberger et al., 2015) whose encoder starts as ResNet-18's first half.
+
+    Args:
+        num_classes: The logits of each pixel; by default one, for lung.
+        input_shape: Height, width and channels. Height and width are multiples of 32.
+
+    Returns:
+        A model from (n, height, width, channels) to (n, height, width, num_classes).
+
+    Example:
+        >>> zoo.build("lung-segmenter", num_classes=3, input_shape=(256, 256, 1))
+    """
+    if input_shape[0] % 32 or input_shape[1] % 32:
+        raise ValueError("the height and the width are multiples of 32")
+    rgb = as_rgb(film := keras.Input(input_shape, name="film"))
     stem, _, quarter, _, eighth = resnet18(rgb, blocks=4)
     sixteenth = _block(_block(eighth, "down4a", 128, stride=2), "down4b", 128)
     x = _block(_block(sixteenth, "down5a", 128, stride=2), "down5b", 128)
@@ -32,7 +48,7 @@ def unet() -> keras.Model:
         joined = layers.concatenate([layers.UpSampling2D()(x), _block(skip, f"skip{level}", filters, size=1)])
         x = _block(joined, f"up{level}", filters)
     logits = layers.UpSampling2D(interpolation="bilinear")(
-        layers.Conv2D(1, 3, padding="same", name="head")(x)
+        layers.Conv2D(num_classes, 3, padding="same", name="head")(x)
     )
     return keras.Model(film, logits, name="lung_segmenter")
 
@@ -47,31 +63,68 @@ def film_check() -> keras.Model:
     return keras.Model(film, layers.Dense(len(FILM_KINDS), name="head")(x), name="film_check")
 
 
-def fast_network(blocks: int = 6) -> keras.Model:
-    """ResNet-18's first three stages. Max pooling beside the mean lets one small lesion count."""
-    film, rgb = _grey_input(FAST_SIDE)
-    maps = layers.Identity(name="maps")(resnet18(rgb, blocks)[-1])
+def tb_fast(
+    num_classes: Count = 1,
+    input_shape: ImageShape = (FAST_SIDE, FAST_SIDE, 1),
+    backbone: Literal["resnet18"] = "resnet18",
+    blocks: Annotated[int, Field(ge=1, le=8)] = 6,
+) -> keras.Model:
+    """One small network. Max pooling beside the mean lets one small lesion count.
+
+    Args:
+        num_classes: The logits; by default one, for TB.
+        input_shape: Height, width and channels.
+        backbone: The published network that it starts as.
+        blocks: How many of the backbone's blocks to keep.
+
+    Returns:
+        A model from (n, *input_shape) to (n, num_classes).
+
+    Example:
+        >>> zoo.build("tb-fast", num_classes=3, input_shape=(112, 112, 1))
+    """
+    film = keras.Input(input_shape, name="film")
+    maps = layers.Identity(name="maps")(resnet18(as_rgb(film), blocks)[-1])
     pooled = [layers.GlobalAveragePooling2D()(maps), layers.GlobalMaxPooling2D()(maps)]
-    head = layers.Dense(1, kernel_initializer="zeros", name="head")
+    head = layers.Dense(num_classes, kernel_initializer="zeros", name="head")
     return keras.Model(film, head(layers.concatenate(pooled, name="pooled")), name="tb_fast")
 
 
-def ensemble_network(shared: bool = False) -> keras.Model:
-    """The paper's three networks side by side: one logit for each of `MEMBERS`.
+def tb_ensemble(
+    num_classes: Count = 1,
+    input_shape: ImageShape = (ENSEMBLE_SIDE, ENSEMBLE_SIDE, 1),
+    shared_trunk: bool = True,
+) -> keras.Model:
+    """The paper's three networks side by side: InceptionV3, VGG16 and a 15-layer one.
 
-    The 15-layer one is VGG16 up to its tenth convolution (13 layers with the poolings), a global
-    mean and a dense layer. With `shared` it uses the VGG16 member's layers, as suits frozen weights.
+    The last is VGG16 up to its tenth convolution (13 layers with the poolings), a global mean and a dense
+    layer.
+
+    Args:
+        num_classes: With 1, the output is each member's logit for TB, in the order of `MEMBERS`. With more,
+            it is the mean of the members' logits for those classes.
+        input_shape: Height, width and channels. The side is at least 75.
+        shared_trunk: Whether the 15-layer member uses the VGG16 member's layers, as suits frozen weights.
+
+    Returns:
+        A model from (n, *input_shape) to (n, 3), or to (n, num_classes).
+
+    Example:
+        >>> zoo.build("tb-ensemble", shared_trunk=False)  # as in the paper
     """
-    film, rgb = _grey_input(ENSEMBLE_SIDE)
+    if min(input_shape[:2]) < 75:
+        raise ValueError("the side is at least 75")
+    rgb = as_rgb(film := keras.Input(input_shape, name="film"))
     vgg = vgg16(rgb)
-    custom = vgg[3] if shared else vgg16(rgb, stages=4, prefix="custom-")[3]
+    custom = vgg[3] if shared_trunk else vgg16(rgb, stages=4, prefix="custom-")[3]
     logits = []
     for member, maps in zip(MEMBERS, (inception_v3(rgb), vgg[4], custom), strict=True):
         pooled = layers.GlobalAveragePooling2D(name=f"pooled-{member}")(
             layers.Identity(name=f"maps-{member}")(maps)
         )
-        logits.append(layers.Dense(1, kernel_initializer="zeros", name=f"head-{member}")(pooled))
-    return keras.Model(film, layers.concatenate(logits), name="tb_ensemble")
+        logits.append(layers.Dense(num_classes, kernel_initializer="zeros", name=f"head-{member}")(pooled))
+    joined = layers.concatenate(logits) if num_classes == 1 else layers.average(logits)
+    return keras.Model(film, joined, name="tb_ensemble")
 
 
 def outputs_of(network: keras.Model, prefix: str) -> list[KerasTensor]:

@@ -1,70 +1,198 @@
-"""What `tb-fast` and `tb-ensemble` share: from a film's view to a calibrated call."""
+"""`tb-fast`, `tb-ensemble` and `lung-segmenter`, and a classifier of films made from the first two."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar
 
+import keras
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
 from zoo.data.examples import Example
-from zoo.errors import DataError, ModelError
+from zoo.errors import ModelError
 from zoo.inference.batching import Row
-from zoo.model import StrPath
+from zoo.inference.results import R
+from zoo.learning.classifier.model import Classifier, LabelResult
+from zoo.learning.supervised import Supervised
 from zoo.ops.batches import in_chunks
+from zoo.store import weights
 from zoo.store.manifest import Figure, Identity
-from zoo.tasks.tb.base import FilmModel
-from zoo.tasks.tb.data import labelled_films
+from zoo.tasks.tb.architecture import MEMBERS, film_check, lung_segmenter
+from zoo.tasks.tb.data import labelled_films, masked_films
+from zoo.tasks.tb.evaluate import screening_figures, segmentation_figures
+from zoo.tasks.tb.films.masks import dice
 from zoo.tasks.tb.films.views import Contrast, Film, Region, view
-from zoo.tasks.tb.pipeline import Outputs, map_films, to_bytes
-from zoo.tasks.tb.results import TbResult
+from zoo.tasks.tb.pipeline import LungFinder, Outputs, lung_masks, map_films, overviews, to_bytes
+from zoo.tasks.tb.results import NOT_A_DEVICE, NOTICE, UNCALIBRATED, LungResult, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.tasks.tb.screening.calibration import Calibration, Vote
+from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, VGG16
+from zoo.vision.hub_backbones import HubBackbones
+from zoo.vision.model import ImageModel
 
-if TYPE_CHECKING:
-    from zoo.learning.job import Job, Request, TrainingResult
-    from zoo.learning.loop import History
-
-Results = Sequence[TbResult | None]
+SEGMENTER = "segmenter.safetensors"
+FILM_CHECK = "film_check.safetensors"
+AVERAGE_FILM = Path(__file__).with_name("average_film.png")
 LABELS = ("not_tb", "tb")
 
+Answers = Sequence[TbResult | None]
 
-class Settings(BaseModel):
-    """A screening model's `settings` in its manifest."""
+
+class ViewSettings(BaseModel):
+    """Which part of a film a network sees, and in what contrast."""
 
     region: Region
     contrast: Contrast
+
+
+class Settings(ViewSettings):
+    """A screening model's `settings` in its manifest."""
+
     vote: Vote = "soft"
     sensitivity: float = 0.9
     calibrations: dict[Vote, Calibration] = {}
-    hub_backbones: bool = False  # the ensemble stores only its heads
-    shared_trunk: bool = False  # its 15-layer member uses the VGG16 member's layers
 
 
-class ScreeningModel(FilmModel[TbResult]):
+class FilmModel(ImageModel[R], Supervised[R]):
+    """A model that checks a film and finds its lungs before anything else."""
+
+    notice = NOTICE
+
+    @cached_property
+    def backbones(self) -> HubBackbones:
+        if self.builder != "tb-ensemble":
+            return HubBackbones([(RESNET18, "")])
+        prefixes = [""] if self.manifest.config["shared_trunk"] else ["", "custom-"]
+        return HubBackbones([(INCEPTION_V3, ""), *((VGG16, prefix) for prefix in prefixes)], stay_on_hub=True)
+
+    def stored_network(self, network: keras.Model, file: str) -> keras.Model:
+        """`network`, filled from one of the model folder's files."""
+        if file not in self.files:
+            raise ModelError(f"{self.name} is damaged: its manifest lists no {file}.")
+        return weights.unpack(network, self.files[file])
+
+    @cached_property
+    def _film_check(self) -> keras.Model:
+        return self.stored_network(film_check(), FILM_CHECK)
+
+    @cached_property
+    def _segmenter(self) -> keras.Model:
+        return self.stored_network(lung_segmenter(), SEGMENTER)
+
+    @property
+    def finder(self) -> LungFinder:
+        """The film check and the segmenter."""
+        return LungFinder(self._segmenter, self._film_check)
+
+    def networks(self) -> list[keras.Model]:
+        return [self._network, self.finder.unet, self.finder.check]
+
+    def sample(self) -> tuple[str, Path]:
+        return "the average of many chest films, which is no patient's film", AVERAGE_FILM
+
+
+class LungSegmenter(FilmModel[LungResult]):
+    """The lungs of a chest film, as a mask of the image's size."""
+
+    @property
+    def finder(self) -> LungFinder:
+        return LungFinder(self._network, self._film_check)
+
+    def graph(self, **inputs: tf.Tensor) -> Outputs:
+        return lung_masks(inputs["image_bytes"], self.finder)
+
+    def training_graph(self, **inputs: tf.Tensor) -> Outputs:
+        return overviews(inputs["image_bytes"], lambda film: self.finder(film)[0])
+
+    def result(self, row: Row, source: str, model: Identity) -> LungResult:
+        fraction = round(float(row["lung_fraction"]), 5)
+        return LungResult(source, model, tuple(map(int, row["box"])), fraction, row["mask_bytes"])
+
+    def output_ending(self, source: str) -> str:
+        return ".mask.png"
+
+    def write(self, source: Any, result: LungResult, file: Path) -> None:
+        file.write_bytes(result.mask_png)
+
+    def plot(self, source: Any, result: LungResult, file: Path) -> None:
+        from zoo.tasks.tb.plots import draw_film
+
+        draw_film(source, result.mask, None, "lung outline", file)
+
+    def find_examples(self, data: Path) -> Iterable[Example]:
+        return masked_films(data)
+
+    def figures(self, examples: Sequence[Example], results: Sequence[LungResult | None]) -> list[Figure]:
+        return segmentation_figures(examples, results)
+
+    def draw_report(
+        self, examples: Sequence[Example], results: Sequence[LungResult | None], folder: Path
+    ) -> list[Path]:
+        from zoo.tasks.tb.plots import draw_dice
+
+        draw_dice(dice(examples, results), file := folder / "dice.png")
+        return [file]
+
+
+class ViewModel(FilmModel[R]):
+    """A model whose network sees one view of each film."""
+
+    @property
+    def view_settings(self) -> ViewSettings:
+        """The manifest's choice of view."""
+        return self.manifest.read_settings(ViewSettings)
+
+    def view(self, film: Film, lungs: tf.Tensor) -> tf.Tensor:
+        """What the network sees of a film."""
+        settings = self.view_settings
+        return view(film.pixels, lungs, self._network.input_shape[1], settings.region, settings.contrast)
+
+    def views(self, image_bytes: tf.Tensor) -> Outputs:
+        """Each film's `status`, and its view as `inputs`."""
+
+        def row(film: Film) -> Outputs:
+            status, lungs = self.finder(film)
+            return {"status": status, "inputs": self.view(film, lungs)}
+
+        return map_films(image_bytes, row, {"inputs": tf.zeros(self._network.input_shape[1:])})
+
+    def training_graph(self, **inputs: tf.Tensor) -> Outputs:
+        views = self.views(**inputs)
+        return {**views, "inputs": to_bytes(views["inputs"])}
+
+
+class FilmClassifier(ViewModel[LabelResult], Classifier):
+    """The user's own label for a chest film."""
+
+    notice = NOT_A_DEVICE
+
+
+class ScreeningModel(ViewModel[TbResult]):
     """A TB probability and a label for each film."""
 
     members: ClassVar[tuple[str, ...]]
     votes: ClassVar[tuple[Vote, ...]]
-    merit_name = "probability score (1 less the Brier score)"
-    finetune_options = frozenset({"sensitivity"})
-
-    @abstractmethod
-    def train(self, job: "Job", truth: np.ndarray) -> tuple["History", np.ndarray]:
-        """Fit the network. Returns the history, and the logits of the validation films."""
+    has_threshold = True
 
     @property
     def settings(self) -> Settings:
         """The manifest's settings, checked."""
         return self.manifest.read_settings(Settings)
 
+    def drop_calibration(self) -> None:
+        self.__dict__.pop("_explainer", None)  # it holds the earlier network
+        self._set(calibrations={})
+
     def _set(self, **changes: Any) -> None:
         settings = self.settings.model_copy(update=changes)
-        threshold = settings.calibrations[settings.vote].threshold(settings.sensitivity)
-        self.revise(settings=settings.model_dump(), threshold=threshold)
+        fitted = settings.calibrations.get(settings.vote)
+        calibration.require_sensitivity(settings.sensitivity)
+        self.revise(
+            settings=settings.model_dump(),
+            threshold=fitted.threshold(settings.sensitivity) if fitted else None,
+        )
 
     def configure(self, **options: Any) -> None:
         """Choose the `sensitivity` that the threshold is set for, or the ensemble's `vote`."""
@@ -72,15 +200,14 @@ class ScreeningModel(FilmModel[TbResult]):
         super().configure(**options)
         if chosen.get("vote", self.votes[0]) not in self.votes:
             raise ModelError(f"The vote of {self.name} is {' or '.join(self.votes)}; got {chosen['vote']!r}.")
-        before = self.manifest.identity
-        self._set(**chosen)
-        if self.manifest.identity != before:
+        if any(getattr(self.settings, name) != value for name, value in chosen.items()):
+            self._set(**chosen)
             changed = " and ".join(f"{name} {value}" for name, value in chosen.items())
             self.revise(
                 limits=[f"Set to {changed} after the figures below were measured.", *self.manifest.limits]
             )
 
-    def calibrate(self, members: np.ndarray, truth: np.ndarray, sensitivity: float) -> str:
+    def fit_calibration(self, members: np.ndarray, truth: np.ndarray, sensitivity: float) -> str:
         """Fit the calibration and threshold on held-out films' member scores, and say what was done."""
         if lack := calibration.shortfall(truth, sensitivity):
             return f"The calibration and the threshold are unchanged. New ones take {lack}."
@@ -101,11 +228,14 @@ class ScreeningModel(FilmModel[TbResult]):
     def decide(self, members: tf.Tensor) -> Outputs:
         """The vote, the calibration and the threshold, for members' probabilities (n, members)."""
         settings = self.settings
-        probability = settings.calibrations[settings.vote].probability(
-            calibration.vote(members, settings.vote)
-        )
-        threshold = tf.fill(tf.shape(probability), self.manifest.threshold)
-        label = tf.gather(LABELS, tf.cast(probability >= threshold, tf.int32))
+        logits = calibration.vote(members, settings.vote)
+        if self.is_calibrated:
+            probability = settings.calibrations[settings.vote].probability(logits)
+            threshold = tf.fill(tf.shape(probability), self.manifest.threshold)
+            label = tf.gather(LABELS, tf.cast(probability >= threshold, tf.int32))
+        else:
+            probability = tf.cast(tf.sigmoid(logits), tf.float32)
+            threshold, label = (tf.fill(tf.shape(probability), value) for value in (-1.0, UNCALIBRATED))
         return {
             "tb_probability": probability,
             "label": label,
@@ -121,27 +251,11 @@ class ScreeningModel(FilmModel[TbResult]):
         )
         return [self.result({k: v[i] for k, v in outputs.items()}, "", identity) for i in range(len(members))]
 
-    def view(self, film: Film, lungs: tf.Tensor) -> tf.Tensor:
-        """What the network sees of a film."""
-        settings = self.settings
-        return view(film.pixels, lungs, self.network.input_shape[1], settings.region, settings.contrast)
-
-    def _views(self, image_bytes: tf.Tensor) -> Outputs:
-        def row(film: Film) -> Outputs:
-            status, lungs = self.finder(film)
-            return {"status": status, "inputs": self.view(film, lungs)}
-
-        return map_films(image_bytes, row, {"inputs": tf.zeros(self.network.input_shape[1:])})
-
-    def training_graph(self, **inputs: tf.Tensor) -> Outputs:
-        views = self._views(**inputs)
-        return {**views, "inputs": to_bytes(views["inputs"])}
-
     def graph(self, **inputs: tf.Tensor) -> Outputs:
-        views = self._views(**inputs)
+        views = self.views(**inputs)
         ok = views["status"] == "ok"
         none = tf.zeros([0, len(self.members)])
-        logits = in_chunks(lambda films: self.network(films, training=False), views["inputs"][ok], 4, none)
+        logits = in_chunks(lambda films: self._network(films, training=False), views["inputs"][ok], 4, none)
         # A refused row takes the last entry, which no client can mistake for an answer.
         source = tf.where(ok, tf.cumsum(tf.cast(ok, tf.int32), exclusive=True), tf.shape(logits)[0])
         outputs = {"status": views["status"]}
@@ -153,88 +267,46 @@ class ScreeningModel(FilmModel[TbResult]):
     def result(self, row: Row, source: str, model: Identity) -> TbResult:
         members = dict(zip(self.members, map(float, row["member_scores"]), strict=True))
         probability, threshold = (round(float(row[name]), 7) for name in ("tb_probability", "threshold"))
-        return TbResult(source, model, probability, row["label"].decode(), threshold, members)
+        return TbResult(
+            source, model, probability, row["label"].decode(), None if threshold < 0 else threshold, members
+        )
 
     def plot(self, source: Any, result: TbResult, file: Path) -> None:
         from zoo.tasks.tb.plots import draw_film
 
-        caption = f"{result.label}: probability {result.tb_probability:.2f}, threshold {result.threshold:.2f}"
+        caption = f"{result.label}: probability {result.tb_probability:.2f}"
+        caption += "" if result.threshold is None else f", threshold {result.threshold:.2f}"
         draw_film(source, *self._explainer(self.read(source)["image_bytes"]), caption, file)
 
     @cached_property
     def _explainer(self) -> Callable[[bytes], tuple[np.ndarray, np.ndarray]]:
         from zoo.tasks.tb.screening.heat import explainer
 
-        return explainer(self)
+        return explainer(self._network, self.finder, self.view, self.settings.region)
 
     def find_examples(self, data: Path) -> Iterable[Example]:
         return labelled_films(data)
 
-    def strata(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.array([example.label for example in examples])
-
-    def figures(self, examples: Sequence[Example], results: Results) -> list[Figure]:
-        from zoo.tasks.tb.evaluate import screening_figures
-
+    def figures(self, examples: Sequence[Example], results: Answers) -> list[Figure]:
         return screening_figures(examples, results)
 
-    def merit(self, examples: Sequence[Example], results: Results) -> np.ndarray:
-        from zoo.tasks.tb.evaluate import scored
-
-        truth, probabilities, _ = scored(examples, results)
-        return 1 - (probabilities - truth) ** 2
-
-    def draw_report(self, examples: Sequence[Example], results: Results, folder: Path) -> list[Path]:
+    def draw_report(self, examples: Sequence[Example], results: Answers, folder: Path) -> list[Path]:
         from zoo.tasks.tb.plots import draw_calibration, draw_roc
 
         draw_roc(examples, results, roc := folder / "roc.png")
         draw_calibration(examples, results, reliability := folder / "calibration.png")
         return [roc, reliability]
 
-    def shortfall(self, validation: Sequence[Example], request: "Request") -> str:
-        lack = calibration.shortfall(self.strata(validation), request.options["sensitivity"])
-        return lack and f"a validation fifth of {lack}"
 
-    def learn(self, job: "Job") -> "TrainingResult":
-        from zoo.learning.job import TrainingResult
+class TbFast(ScreeningModel):
+    """One small network. Its manifest says which view of the film it sees."""
 
-        truth = self.strata(job.examples)
-        if len(set(truth[job.training])) < 2:
-            raise DataError(
-                "Training needs films with TB and films without; these are all "
-                f"{LABELS[truth[job.training[0]]]}."
-            )
-        history, logits = self.train(job, truth)
-        if job.head_only:
-            notes = [
-                "There are too few films to set a threshold, so the parent's threshold and calibration are "
-                "kept."
-            ]
-        else:
-            notes = [
-                self.calibrate(
-                    tf.sigmoid(logits).numpy(), truth[job.validation], job.request.options["sensitivity"]
-                )
-            ]
-        if job.request.from_scratch:
-            notes.append("The segmenter and the film check are still the parent's, so its terms still apply.")
-        return TrainingResult(history, notes)
+    members = ("resnet18",)
+    votes = ("soft",)
 
-    def finetune(
-        self, data: StrPath, *, calibrate_only: bool = False, sensitivity: float | None = None, **options: Any
-    ) -> Self:
-        """As for any model, with a new calibration and threshold. `calibrate_only` trains nothing."""
-        wanted = calibration.require_sensitivity(
-            self.settings.sensitivity if sensitivity is None else sensitivity
-        )
-        if not calibrate_only:
-            return super().finetune(data, sensitivity=wanted, **options)
-        from zoo.learning.job import Request
 
-        request = Request.checked(self.name, options)
-        if request.epochs or request.from_scratch:
-            raise ModelError("Calibrating alone trains nothing, so it takes neither epochs nor from_scratch.")
-        from zoo.tasks.tb.train import recalibrate
+class TbEnsemble(ScreeningModel):
+    """The paper's three networks on the masked lungs, and their vote."""
 
-        self.store_weights()
-        return recalibrate(self, self.read_data(data), wanted, request.seed)
+    members = MEMBERS
+    votes = ("majority", "soft")

@@ -77,3 +77,45 @@ def place(square: tf.Tensor, film: Film) -> tf.Tensor:
 def to_bytes(pixels: tf.Tensor) -> tf.Tensor:
     """Pixels from 0 to 255, rounded for a cache."""
     return tf.saturate_cast(pixels + 0.5, tf.uint8)
+
+
+def overviews(image_bytes: tf.Tensor, status: Callable[[Film], tf.Tensor]) -> Outputs:
+    """What the U-Net sees of each film, and where that lies in the image."""
+
+    def row(film: Film) -> Outputs:
+        return {
+            "status": status(film),
+            "inputs": to_bytes(overview(film)),
+            "frame": film.frame,
+            "size": film.size,
+        }
+
+    blank = {
+        "inputs": tf.zeros([OVERVIEW, OVERVIEW, 1], tf.uint8),
+        "frame": tf.zeros([4], tf.int32),
+        "size": tf.zeros([2], tf.int32),
+    }
+    return map_films(image_bytes, row, blank)
+
+
+def _span(filled: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    flags = tf.cast(filled > 0, tf.int32)
+    return tf.argmax(flags, 0, tf.int32), tf.size(flags) - tf.argmax(flags[::-1], 0, tf.int32)
+
+
+def lung_masks(image_bytes: tf.Tensor, finder: LungFinder) -> Outputs:
+    """Each film's lungs as a PNG of the image's size, their box, and their share of the image."""
+
+    def row(film: Film) -> Outputs:
+        status, lungs = finder(film)
+        mask = tf.cast(place(lungs, film) > 0.5, tf.uint8)
+        (y0, y1), (x0, x1) = (_span(tf.reduce_max(mask, axes)) for axes in ([1, 2], [0, 2]))
+        return {
+            "status": status,
+            "mask_bytes": tf.io.encode_png(mask * 255, compression=3),
+            "box": tf.stack([x0, y0, x1, y1]),
+            "lung_fraction": tf.cast(tf.math.count_nonzero(mask, dtype=tf.int32) / tf.size(mask), tf.float32),
+        }
+
+    blank = {"mask_bytes": tf.constant(b""), "box": tf.fill([4], -1), "lung_fraction": tf.constant(-1.0)}
+    return map_films(image_bytes, row, blank)

@@ -8,19 +8,22 @@ import numpy as np
 
 from zoo.inference.results import Result
 
-NOTICE = 'Research software, not a medical device. "not_tb" does not mean healthy.'
+NOT_A_DEVICE = "Research software, not a medical device."
+NOTICE = f'{NOT_A_DEVICE} "not_tb" does not mean healthy.'
+UNCALIBRATED = "uncalibrated"
 
 
 @dataclass(frozen=True)
 class TbResult(Result):
     """`label` is "tb" where the calibrated `tb_probability` reaches `threshold`.
 
-    `members` holds each network's own probability, before the vote and the calibration.
+    `members` holds each network's own probability, before the vote and the calibration. After a change
+    of weights, and until `calibrate`, the label is "uncalibrated" and there is no threshold.
     """
 
     tb_probability: float
     label: str
-    threshold: float
+    threshold: float | None
     members: dict[str, float]
 
     def describe(self) -> str:
@@ -28,9 +31,8 @@ class TbResult(Result):
         members = "".join(
             f"; {name} {score:.2f}" for name, score in self.members.items() if len(self.members) > 1
         )
-        return (
-            f"{self.label} (probability {self.tb_probability:.3f}, threshold {self.threshold:.3f}{members})"
-        )
+        threshold = "no threshold" if self.threshold is None else f"threshold {self.threshold:.3f}"
+        return f"{self.label} (probability {self.tb_probability:.3f}, {threshold}{members})"
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.learning.loop import History, Schedule, fit, infer
+from zoo.learning.features import infer
+from zoo.learning.loop import History, Schedule, fit
 from zoo.tasks.age.labels.groups import MEMBERSHIP, OLDEST, group_index
-from zoo.tasks.age.pipeline import SIDE, summarise, year_probabilities
+from zoo.tasks.age.pipeline import summarise, year_probabilities
 from zoo.vision import augment
 
 _YEARS = np.arange(OLDEST + 1, dtype=np.float32)
@@ -37,15 +38,23 @@ def augment_face(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return image.clip(0, 255)
 
 
+def middle_ages(spans: np.ndarray) -> np.ndarray:
+    """One age for each label (n, 2). A range stands for its middle; an open one is taken to end at 90."""
+    low, high = spans.clip(max=OLDEST).T
+    return (low + np.maximum(low, high.clip(max=90))) / 2
+
+
 def age_loss(spans: tf.Tensor, years: tf.Tensor) -> tf.Tensor:
     """The loss of distributions over years against labels (n, 2): youngest and oldest possible age.
 
-    Every label gives cross-entropy on its group. An exact age adds label distribution learning
+    Every label gives cross-entropy on its range or group. An exact age adds label distribution learning
     with an error on the expected age (Gao et al., IJCAI 2018).
     """
     age, exact = tf.minimum(spans[:, :1], OLDEST), tf.cast(spans[:, 0] == spans[:, 1], tf.float32)
-    group = tf.gather(MEMBERSHIP, tf.cast(age[:, 0], tf.int32))
-    on_group = -tf.math.log(tf.reduce_sum(years @ MEMBERSHIP * group, 1) + 1e-7)
+    group = tf.gather(MEMBERSHIP @ MEMBERSHIP.T, tf.cast(age[:, 0], tf.int32))
+    in_range = tf.cast((tf.floor(age) <= _YEARS) & (spans[:, 1:] >= _YEARS), tf.float32)
+    allowed = tf.where(exact[:, None] > 0, group, in_range)
+    on_group = -tf.math.log(tf.reduce_sum(years * allowed, 1) + 1e-7)
     bell = tf.nn.softmax(-0.5 * ((_YEARS - age) / (0.8 + 0.04 * age)) ** 2)
     divergence = tf.reduce_sum(bell * (tf.math.log(bell + 1e-7) - tf.math.log(years + 1e-7)), 1)
     error = tf.abs(tf.reduce_sum(years * _YEARS, 1) - age[:, 0])
@@ -59,16 +68,16 @@ def train(
     rows: tuple[np.ndarray, np.ndarray],
     schedule: Schedule,
     checkpoint: Path,
-    sides: tuple[int, ...] = (SIDE,),
+    sides: tuple[int, ...] = (),
 ) -> History:
     """Fit `network` on the (training, validation) `rows`.
 
     Crops are augmented, and grow through `sides`. Rows of features in their place are taken as they are.
     """
-    pictures = crops.ndim == 4
+    pictures, sides = crops.ndim == 4, sides or crops.shape[1:2]
     training, validation = rows
     spans = spans.astype(np.float32)
-    groups = group_index(spans[:, 0])
+    groups = group_index(middle_ages(spans))
     # Rare groups count for more, so that the answer leans less on who was common in the data.
     weights = np.bincount(groups[training], minlength=groups.max() + 1).clip(1)[groups] ** -0.5
     weights = (weights / weights[training].mean()).astype(np.float32)
@@ -102,4 +111,5 @@ def train(
         schedule,
         checkpoint,
         validate if len(validation) else None,
+        (crops, spans, validation, sides),
     )

@@ -1,27 +1,22 @@
 """How an embedder learns: a margin loss on identities, then the scoring that validates better."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from zoo.gallery.metric import Cosine
-from zoo.learning.job import TrainingResult
-from zoo.learning.loop import History, Schedule, fit, infer
+from zoo.learning.features import infer
+from zoo.learning.loop import History, Schedule, fit
 from zoo.metrics.intervals import auc
 from zoo.ops.kernel_pca import principal_axes
 from zoo.tasks.face.architecture import learning_network
 from zoo.tasks.face.data import Pairs, draw_pairs
 from zoo.tasks.face.model import JOINT_BAYES, FaceEmbed
-from zoo.tasks.face.published.backbone import choose_pixels, published_terms
 from zoo.tasks.face.verification.joint_bayes import JointBayes
 from zoo.vision import augment
-from zoo.vision.checkpoints import RESNET18
-
-if TYPE_CHECKING:
-    from zoo.tasks.face.train import FaceJob
 
 _PCA_PHOTOS = 10_000
 SCALE, MARGIN = 24.0, 0.35  # CosFace (Wang et al., CVPR 2018)
@@ -94,7 +89,14 @@ def train(
         return {"val_loss": 1 - area}
 
     return fit(
-        learner, training, make_batch, loss, schedule, checkpoint, validate if len(validation) else None
+        learner,
+        training,
+        make_batch,
+        loss,
+        schedule,
+        checkpoint,
+        validate if len(validation) else None,
+        (crops, people, validation),
     )
 
 
@@ -117,12 +119,13 @@ def train_anew(
 
     The new head gives the principal components of that stage's map.
     """
-    model.network = learner = learning_network()
-    RESNET18.load_into(learner)
+    config = model.manifest.config
+    model.replace_network(learner := learning_network(tuple(config["input_shape"]), config["blocks"]))
+    model.backbones.fill(learner)
     use_metric(model, Cosine())
     history = train(model, crops, people, rows, schedule, checkpoint, imprint=False)
 
-    model.network = model.build_network()
+    model.replace_network(model.build_network())
     *trunk, head = model.network.layers
     for layer in (layer for layer in trunk if layer.weights):
         layer.set_weights(learner.get_layer(layer.name).get_weights())
@@ -148,26 +151,9 @@ def choose_metric(
     if len(training) > len(set(people[training])):
         metrics["Joint Bayesian"] = JointBayes.fit(codes[training], people[training])
     areas = {}
-    for name, model.metric in metrics.items():
+    for name, metric in metrics.items():
+        model.metric = metric
         areas[name] = pairs_auc(model, codes, pairs)
     use_metric(model, metrics[best := max(areas, key=lambda name: areas[name])])
     tried = ", ".join(f"{name} {area:.4f}" for name, area in areas.items())
     return f"Scoring: {best}. The AUC on {len(pairs.same):,} validation pairs was: {tried}."
-
-
-def learn(model: FaceEmbed, job: "FaceJob") -> TrainingResult:
-    """Fine-tune `model` in place."""
-    crops, notes, terms, history = job.prepared["inputs"], [], None, []
-    if backbone := job.request.options.get("backbone"):
-        notes.append(choose_pixels(model, crops, job.people, job.validation))
-        terms = [published_terms(backbone)]
-    schedule = job.schedule(epochs=12, learning_rate=3e-5)
-    if job.request.from_scratch:
-        history = train_anew(model, crops, job.people, job.rows, schedule, job.checkpoint)
-        terms = [RESNET18.terms]
-    elif len(job.training):
-        job.freeze(model.network)
-        history = train(model, crops, job.people, job.rows, schedule, job.checkpoint)
-    if history and not job.head_only:
-        notes.append(choose_metric(model, crops, job.people, job.rows))
-    return TrainingResult(history, notes, terms)

@@ -9,6 +9,7 @@ import numpy as np
 from zoo.errors import InputError, ModelError
 from zoo.model import StrPath
 from zoo.store.folder import SEEN
+from zoo.store.hub import download
 from zoo.store.manifest import Terms
 from zoo.tasks.face.data import draw_pairs
 from zoo.tasks.face.model import BACKBONE, EmbedSettings, FaceEmbed
@@ -22,15 +23,10 @@ _PAIRS_TRIED = 60  # of each kind, for each way of giving the pixels
 
 def _fetch(source: str) -> bytes:
     if source.startswith("hf://"):
-        from huggingface_hub import hf_hub_download
-
         parts = source.removeprefix("hf://").split("/", 2)
         if len(parts) < 3:
             raise ModelError("a file on the hub is named hf://owner/repo/file")
-        try:
-            source = hf_hub_download("/".join(parts[:2]), parts[2])
-        except Exception as error:  # the hub client raises its HTTP library's errors too
-            raise ModelError(f"it could not be downloaded from the hub ({type(error).__name__})") from error
+        source = os.fspath(download("/".join(parts[:2]), parts[2]))
     return read_file(source)
 
 
@@ -49,7 +45,7 @@ def with_backbone(parent: M, source: StrPath) -> M:
     try:
         layer_graph, network = convert(_fetch(os.fspath(source)), PIXELS[0])
     except (ModelError, InputError) as error:
-        raise ModelError(f"{os.fspath(source)} cannot be used: {error}.") from error
+        raise ModelError(f"{os.fspath(source)} cannot be used: {str(error).rstrip('.')}.") from error
     changes = {
         "summary": "Same person or not, and who it is, from a published embedder.",
         "settings": EmbedSettings(pixels=PIXELS[0]).model_dump(),
@@ -72,7 +68,8 @@ def choose_pixels(model: FaceEmbed, crops: np.ndarray, people: np.ndarray, rows:
 
     def use(pixels: str) -> None:
         model.set(pixels=pixels)
-        model.network = model.load_network()
+        model.replace_network(model.load_network())
+        model.store_weights()
 
     for pixels in PIXELS:
         use(pixels)

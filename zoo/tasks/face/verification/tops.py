@@ -69,5 +69,6 @@ def fit_top(kind: Top, features: np.ndarray, same: np.ndarray, checkpoint: Path)
             tf.nn.sigmoid_cross_entropy_with_logits,
             Schedule(10, 2e-3),
             checkpoint,
+            made_from=(features, labels),
         )
     return top

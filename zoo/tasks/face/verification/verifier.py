@@ -2,19 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
 from zoo.data.examples import Example
+from zoo.data.splits import join_groups
 from zoo.errors import InputError, ModelError
 from zoo.gallery.model import NO_SCORE
 from zoo.gallery.people import turns
 from zoo.inference.batching import Feed, Row
 from zoo.inference.signature import DEFAULT_SIGNATURE, Signature
-from zoo.learning.loop import infer, tabulate
+from zoo.learning.features import infer, tabulate
 from zoo.metrics.evaluation import Evaluation, report_folder
 from zoo.metrics.intervals import share
 from zoo.model import StrPath, label_of
@@ -28,10 +29,6 @@ from zoo.tasks.face.verification.rates import Tail, require_rate
 from zoo.vision.faces import Framing, subject_faces
 from zoo.vision.files import decode_pixels
 from zoo.vision.model import ImageModel, portrait
-
-if TYPE_CHECKING:
-    from zoo.learning.job import TrainingResult
-    from zoo.tasks.face.train import FaceJob
 
 VERIFY = "verify"
 MIN_FACE = 40  # pixels; a smaller face says too little of who it is
@@ -49,7 +46,7 @@ class Verifier(ImageModel[Any]):
     """A face becomes a code, and two codes a score."""
 
     settings_type: ClassVar[type[PairSettings]]
-    finetune_options: ClassVar[frozenset[str]] = frozenset({"false_accept_rate", "calibrate_only"})
+    has_threshold = True
     calibration_photos: ClassVar[int]  # the most whose impostor pairs are all scored
 
     @property
@@ -65,14 +62,6 @@ class Verifier(ImageModel[Any]):
     def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
         """The score of each pair of codes. Swapping them does not change it."""
 
-    @abstractmethod
-    def learn(self, job: "FaceJob") -> "TrainingResult":
-        """Change this model's weights to suit the job's photos."""
-
-    def starting_point(self, options: dict[str, Any]) -> Self:
-        """The model that fine-tuning with these options starts from."""
-        return type(self)(self.manifest, self.files)
-
     @property
     def settings(self) -> Any:
         """The manifest's settings, checked."""
@@ -86,11 +75,15 @@ class Verifier(ImageModel[Any]):
         )
         self.revise(settings=settings.model_dump(), threshold=threshold)
 
+    def drop_calibration(self) -> None:
+        self.set(impostors=None)
+
     def configure(self, **options: Any) -> None:
         """Choose the `false_accept_rate` that the threshold is set for."""
         rate = options.pop("false_accept_rate", self.settings.false_accept_rate)
         super().configure(**options)
         if rate != self.settings.false_accept_rate:
+            self.require_calibrated("hold a false-accept rate")
             self.set(false_accept_rate=rate)
             self.revise(
                 limits=[f"{self.threshold_note} The figures below are from before.", *self.manifest.limits]
@@ -132,7 +125,7 @@ class Verifier(ImageModel[Any]):
         pairs = chosen[np.stack(np.triu_indices(len(chosen), 1), 1)]
         return self.scores_of(codes, pairs[people[pairs[:, 0]] != people[pairs[:, 1]]])
 
-    def calibrate(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> None:
+    def fit_threshold(self, codes: np.ndarray, people: np.ndarray, rows: np.ndarray) -> None:
         """Set the threshold on the people of these rows, whom the network has not trained on."""
         self.set(impostors=Tail.of(self.impostor_scores(codes, people, rows)))
 
@@ -149,6 +142,9 @@ class Verifier(ImageModel[Any]):
             return self.compare(codes[0::2], codes[1::2])
 
         scores = tf.where(status == "ok", in_chunks(score, faces["inputs"], 16, tf.zeros([0])), NO_SCORE)
+        outputs = {"status": status, "score": scores, "a_box": a["box"], "b_box": b["box"]}
+        if not self.is_calibrated:
+            return outputs
         rate = self.settings.false_accept_rate
         fixed = {
             "threshold": self.manifest.threshold,
@@ -156,11 +152,8 @@ class Verifier(ImageModel[Any]):
             "extrapolated": not self.settings.impostors.supports(rate),
         }
         return {
-            "status": status,
+            **outputs,
             "same": scores >= self.manifest.threshold,
-            "score": scores,
-            "a_box": a["box"],
-            "b_box": b["box"],
             **{name: tf.fill(tf.shape(status), value) for name, value in fixed.items()},
         }
 
@@ -199,15 +192,31 @@ class Verifier(ImageModel[Any]):
         if isinstance(row, str):
             culprit = {"a: ": a, "b: ": b}.get(row[:3])
             return PairFailure(*about, f"{culprit}: {row[3:]}." if culprit else f"{a} or {b}: {row}.")
-        score, threshold = (round(float(row[name]), 5) for name in ("score", "threshold"))
+        score = round(float(row["score"]), 5)
         a_box, b_box = (tuple(round(float(edge), 1) for edge in row[name]) for name in ("a_box", "b_box"))
-        rate = float(row["false_accept_rate"])
+        if "threshold" not in row:
+            return PairResult(*about, None, score, None, None, False, a_box, b_box)
+        threshold, rate = round(float(row["threshold"]), 5), float(row["false_accept_rate"])
         return PairResult(
             *about, bool(row["same"]), score, threshold, rate, bool(row["extrapolated"]), a_box, b_box
         )
 
     def verify(self, a: Any, b: Any, server: str | None = None, name: str | None = None) -> PairResult:
-        """Whether two photos are of one person. Raises InputError unless each is clearly of one face."""
+        """Say whether two photos are of one person.
+
+        Args:
+            a, b: Each a path, bytes or an array.
+            server, name: As for `predict`.
+
+        Returns:
+            A `PairResult`, with `same`, the `score` and the `threshold`.
+
+        Raises:
+            InputError: Unless each photo is clearly of one face.
+
+        Example:
+            >>> zoo.load("face-embed").verify("a.jpg", "b.jpg").same
+        """
         return self.predict([(a, b)], server, name)[0]
 
     def judge(self, photos: Sequence[Example], pairs: Pairs) -> np.ndarray:
@@ -223,33 +232,31 @@ class Verifier(ImageModel[Any]):
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """Figures on pairs of photos."""
+        self.refresh()
         listed, folder = labelled_pairs(data), report_folder(report)
-        same, threshold = listed.pairs.same, self.manifest.threshold or 0.0
+        same, threshold = listed.pairs.same, self.manifest.threshold
         scores = self.judge(listed.photos, listed.pairs)
-        figures = scoring.pair_figures(same, scores, threshold)
+        # Where a table names no people, the photos are resampled.
+        people = join_groups([photo.person for photo in listed.photos], [])[listed.pairs.rows]
+        figures = scoring.pair_figures(same, scores, threshold, people=people)
         if listed.folds is not None and listed.folds.any():
-            figures += share("accuracy over the folds", scoring.right_over_folds(same, scores, listed.folds))
+            figures += share(
+                "accuracy over the folds", scoring.right_over_folds(same, scores, listed.folds), groups=people
+            )
         seen = self.has_seen(listed.photos)[listed.pairs.rows].any(axis=1)
         evaluation = Evaluation(
             self.manifest.identity, len(same), int(np.isnan(scores).sum()), int(seen.sum()), figures
         )
         if folder:
             from zoo.metrics.plots import draw_scores
+            from zoo.tasks.face.plots import draw_roc
 
             draw_scores(
                 {"one person": scores[same], "two people": scores[~same]}, threshold, folder / "scores.png"
             )
             if 0 < same.sum() < len(same):
-                scoring.draw_roc({"ROC": {"all pairs": (same, scores)}}, folder / "roc.png")
+                draw_roc({"ROC": {"all pairs": (same, scores)}}, folder / "roc.png")
             evaluation.write(
                 folder, [plot for name in ("scores", "roc") if (plot := folder / f"{name}.png").exists()]
             )
         return evaluation
-
-    def finetune(self, data: StrPath, **options: Any) -> Self:
-        from zoo.learning.job import Request
-        from zoo.tasks.face.train import finetune
-
-        request = Request.checked(self.name, options, self.finetune_options)
-        self.store_weights()
-        return finetune(self, data, request)

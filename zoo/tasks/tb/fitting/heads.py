@@ -4,16 +4,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
-from zoo.learning.loop import tabulate
-from zoo.store.weights import copy_heads
+from zoo.learning.features import tabulate
+from zoo.learning.heads import logistic_head
+from zoo.store.weights import copy_layers
 from zoo.tasks.tb.architecture import MEMBERS, outputs_of
-
-PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C
-
-Head = list[np.ndarray]  # a dense layer's kernel and bias
 
 
 def features(network: keras.Model, films: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -32,26 +27,8 @@ def heads_model(network: keras.Model) -> keras.Model:
         layers.Dense(1, name=f"head-{member}")(part) for member, part in zip(MEMBERS, parts, strict=True)
     ]
     heads = keras.Model(table, layers.concatenate(logits))
-    copy_heads(network, heads)
+    copy_layers(network, heads)
     return heads
-
-
-def logistic_head(table: np.ndarray, truth: np.ndarray, rows: tuple[np.ndarray, np.ndarray]) -> Head:
-    """Logistic regression on the training rows, with the penalty that suits the validation rows."""
-    training, validation = rows
-    scaler = StandardScaler().fit(table[training])
-    scale = scaler.scale_ + 0.05 * scaler.scale_.mean()  # a channel that rarely fires must not shout
-    scaled = (table - scaler.mean_) / scale
-    fits = [
-        LogisticRegression(C=penalty, max_iter=500).fit(scaled[training], truth[training])
-        for penalty in (PENALTIES if len(validation) else PENALTIES[1:2])
-    ]
-    signs = 1 - 2 * truth[validation]
-    best = min(
-        fits, key=lambda f: np.logaddexp(0, signs * (scaled[validation] @ f.coef_[0] + f.intercept_)).sum()
-    )
-    kernel = best.coef_[0] / scale
-    return [kernel[:, None], best.intercept_ - scaler.mean_ @ kernel]
 
 
 def fit_heads(
@@ -62,5 +39,5 @@ def fit_heads(
     for member in MEMBERS:
         head = heads.get_layer(f"head-{member}")
         end = start + head.kernel.shape[0]
-        head.set_weights(logistic_head(table[:, start:end], truth, rows))
+        head.set_weights(logistic_head(table[:, start:end], truth, rows, 1))
         start = end

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from zoo.data.arrays import scratch_zeros
 from zoo.inference.batching import Tensors
-from zoo.learning.loop import History, Schedule, fit, infer
+from zoo.learning.features import infer
+from zoo.learning.loop import History, Schedule, fit
 from zoo.metrics.intervals import auc
 from zoo.progress import track
 from zoo.tasks.tb.architecture import OVERVIEW
@@ -82,7 +83,14 @@ def train_classifier(
         return {"val_loss": value, "val_auc": auc(truth[validation], logits.mean(axis=1))}
 
     return fit(
-        network, training, make_batch, loss, schedule, checkpoint, validate if len(validation) else None
+        network,
+        training,
+        make_batch,
+        loss,
+        schedule,
+        checkpoint,
+        validate if len(validation) else None,
+        (inputs, labels, validation, augmentation),
     )
 
 
@@ -143,5 +151,12 @@ def train_segmenter(
         return {"val_loss": float(np.mean(loss(drawn, logits))), "val_dice": float(np.mean(hard))}
 
     return fit(
-        network, training, make_batch, loss, schedule, checkpoint, validate if len(validation) else None
+        network,
+        training,
+        make_batch,
+        loss,
+        schedule,
+        checkpoint,
+        validate if len(validation) else None,
+        (films, masks, validation),
     )
