@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.data.examples import Example, fingerprints
+from zoo.data.examples import Example, Region, fingerprints
 from zoo.gallery.probes import ProbeScores
 from zoo.gallery.store import Gallery, person_key
 
@@ -24,11 +24,13 @@ def distinct(examples: Sequence[Example], gallery: Gallery) -> tuple[list[Exampl
             owners[mark] = str(example.person)
             kept.append(row)
         elif person_key(owners[mark]) != person_key(str(example.person)):
-            log.warning("Left out %s: the same file is filed under %s.", example.path, owners[mark])
+            log.warning("Left out %s: the same file is filed under %s.", example.source, owners[mark])
     return [examples[row] for row in kept], prints[kept]
 
 
-def misfiled(gallery: Gallery, probes: ProbeScores, threshold: float, files: Sequence[Path]) -> list[str]:
+def misfiled(
+    gallery: Gallery, probes: ProbeScores, threshold: float, files: Sequence[Path | Region]
+) -> list[str]:
     """Warnings about the new files, which are the trial's last probes."""
     flags, known = [], probes.own[probes.known]
     middle = np.median(known) if len(known) else -np.inf

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.data.examples import Example, fingerprints, read_examples
+from zoo.data.examples import Example, Region, fingerprints, read_examples
 from zoo.errors import DataError, ModelError
 from zoo.gallery.enrol import TITLE, distinct, misfiled
 from zoo.gallery.metric import Cosine
@@ -135,19 +135,19 @@ class Enrolling(Model[R]):
         examples = [] if data is None else read_examples(data, self.find_people)
         return self.enroll_examples(examples, [remove] if isinstance(remove, str) else remove)
 
-    def gather(self, examples: Sequence[Example], old: Gallery) -> tuple[Gallery, list[Path]]:
+    def gather(self, examples: Sequence[Example], old: Gallery) -> tuple[Gallery, list[Path | Region]]:
         """`old` and the usable new examples as one gallery, and the new ones' files, which come last."""
         examples, prints = distinct(examples, old)
         if not examples:
             return old, []
-        templates, usable = self.templates([example.path for example in examples])
+        templates, usable = self.templates([example.source for example in examples])
         new = Gallery([str(example.person) for example in examples], templates, prints)
         gallery = old.joined(new.take(rows := np.flatnonzero(usable)))
         present = set(map(person_key, gallery.names))
         report_failures(
             [f"{name} has no usable {self.item}." for name in new.names if person_key(name) not in present]
         )
-        return gallery, [examples[row].path for row in rows.tolist()]
+        return gallery, [examples[row].source for row in rows.tolist()]
 
     def scores_among(self, examples: Sequence[Example]) -> ProbeScores:
         """Each usable file against a gallery of the others."""
@@ -209,7 +209,7 @@ class Enrolling(Model[R]):
 
     def against_gallery(self, examples: Sequence[Example]) -> tuple[list[Figure], dict[str, np.ndarray], int]:
         """Figures, scores to plot and the number refused, with each file tried against the gallery."""
-        templates, usable = self.templates([example.path for example in examples])
+        templates, usable = self.templates([example.source for example in examples])
         places = {person_key(name): place for place, name in enumerate(self.people)}
         people = np.array([places.get(person_key(str(example.person)), -1) for example in examples])
         answers = {name: value.numpy() for name, value in self.identify(tf.constant(templates)).items()}

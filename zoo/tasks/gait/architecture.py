@@ -16,12 +16,15 @@ from zoo.tasks.gait.pipeline import FEATURES, PHASES
 from zoo.tasks.gait.skeletons.joints import POINTS
 
 
-def gait_embed(embedding_size: Count = 64, num_features: Count = FEATURES) -> keras.Model:
-    """A linear projection of a walk's features, to unit length.
+def gait_embed(
+    embedding_size: Count = 64, num_features: Count = FEATURES, unit_length: bool = True
+) -> keras.Model:
+    """A linear projection of a walk's features.
 
     Args:
         embedding_size: The length of the template.
         num_features: The length of the input; by default, that of `pipeline.cycle_features`.
+        unit_length: Whether to scale the output to length 1, for a model that scores by cosines.
 
     Returns:
         A model from (n, num_features) to (n, embedding_size).
@@ -30,7 +33,9 @@ def gait_embed(embedding_size: Count = 64, num_features: Count = FEATURES) -> ke
         >>> zoo.build("gait-embed", embedding_size=32)
     """
     features = keras.Input((num_features,), name="features")
-    embedding = layers.UnitNormalization()(layers.Dense(embedding_size, name="head")(features))
+    embedding = layers.Dense(embedding_size, name="head")(features)
+    if unit_length:
+        embedding = layers.UnitNormalization()(embedding)
     return keras.Model(features, embedding, name="gait_embed")
 
 
