@@ -25,25 +25,27 @@ class Faces(NamedTuple):
     scores: tf.Tensor  # (n,)
 
 
-def _shrink(image: tf.Tensor, size: tf.Tensor, method: str) -> tf.Tensor:
-    return tf.image.resize(image, tf.maximum(tf.cast(tf.round(size[::-1]), tf.int32), 1), method)
+def shrink(image: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """The image as floats, averaged down to `size` (width, height)."""
+    return tf.image.resize(image, tf.maximum(tf.cast(tf.round(size[::-1]), tf.int32), 1), "area")
 
 
 def _scaled(pixels: tf.Tensor) -> tf.Tensor:
     return (pixels - 127.5) / 128
 
 
-def _extent(boxes: tf.Tensor) -> tf.Tensor:
+def extent(boxes: tf.Tensor) -> tf.Tensor:
+    """Each box's width and height."""
     return boxes[:, 2:] - boxes[:, :2]
 
 
 def _shift(boxes: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
-    return boxes + offsets * tf.tile(_extent(boxes), [1, 2])
+    return boxes + offsets * tf.tile(extent(boxes), [1, 2])
 
 
 def _square(boxes: tf.Tensor) -> tf.Tensor:
     centre = (boxes[:, :2] + boxes[:, 2:]) / 2
-    half = tf.reduce_max(_extent(boxes), axis=1, keepdims=True) / 2
+    half = tf.reduce_max(extent(boxes), axis=1, keepdims=True) / 2
     return tf.concat([centre - half, centre + half], axis=1)
 
 
@@ -51,9 +53,10 @@ def _best(boxes: tf.Tensor, scores: tf.Tensor, overlap: float, least: float = 0.
     return tf.image.non_max_suppression(boxes, scores, _MAX_CANDIDATES, overlap, least)
 
 
-def _patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
+def cut_patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
+    """The pixels in each box, as floats of shape (n, side, side, 3). Past the image's edge they are 0."""
     # crop_and_resize runs from the first pixel's centre to the last one's.
-    inset = _extent(boxes) / (2 * side)
+    inset = extent(boxes) / (2 * side)
     centres = boxes + tf.concat([inset, -inset], axis=1) - 0.5
     x0, y0, x1, y1 = tf.unstack(centres / tf.tile(tf.maximum(image_size(image) - 1, 1), [2]), 4, axis=1)
     corners = tf.stack([y0, x0, y1, x1], axis=1)
@@ -63,14 +66,14 @@ def _patches(image: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
 def _refine(image: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, ...]:
     # Chunks stay in the processor's cache, and two run at once.
     empty = tf.zeros([0, 4]), tf.zeros([0])
-    return in_chunks(lambda some: mtcnn.refine(_patches(image, some, 24)), boxes, 64, empty)
+    return in_chunks(lambda some: mtcnn.refine(cut_patches(image, some, 24)), boxes, 64, empty)
 
 
 def _locate(image: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, ...]:
     """The last network, on a scaled image or on a uint8 photo."""
 
     def chunk(some: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        patches = _patches(image, some, 48)
+        patches = cut_patches(image, some, 48)
         return mtcnn.locate(_scaled(patches) if image.dtype == tf.uint8 else patches)
 
     return in_chunks(chunk, boxes, 16, (tf.zeros([0, 4]), tf.zeros([0, 10]), tf.zeros([0])))
@@ -88,25 +91,29 @@ def _candidates(image: tf.Tensor, min_face: int) -> tf.Tensor:
         scores = tf.gather_nd(scores[0], cells)
         rows = tf.concat([windows, tf.gather_nd(offsets[0], cells), scores[:, None]], axis=1)
         found = tf.concat([found, tf.gather(rows, _best(windows, scores, 0.5))], axis=0)
-        return _shrink(level, image_size(level) * PYRAMID_STEP, "area"), found
+        return shrink(level, image_size(level) * PYRAMID_STEP), found
 
     _, found = tf.while_loop(
         lambda level, _: tf.reduce_min(image_size(level)) >= _WINDOW - 2 * _MARGIN,
         search,
-        (_shrink(image, image_size(image) * _WINDOW / min_face, "area"), tf.zeros([0, 9])),
+        (shrink(image, image_size(image) * _WINDOW / min_face), tf.zeros([0, 9])),
         shape_invariants=(tf.TensorShape([None, None, 3]), tf.TensorShape([None, 9])),
     )
     found = tf.gather(found, _best(found[:, :4], found[:, 8], 0.7))
     return _square(_shift(found[:, :4], found[:, 4:8]))
 
 
-def _outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
-    """Suppress by overlap over the smaller box, which also drops a box inside a better one."""
+def outermost(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    """The boxes to keep, from left to right.
+
+    Overlap is measured over the smaller box, which also drops a box inside a better one.
+    """
     low = tf.maximum(boxes[:, None, :2], boxes[None, :, :2])
     high = tf.minimum(boxes[:, None, 2:], boxes[None, :, 2:])
-    areas = tf.reduce_prod(_extent(boxes), axis=1)
+    areas = tf.reduce_prod(extent(boxes), axis=1)
     overlaps = tf.reduce_prod(tf.nn.relu(high - low), axis=2) / tf.minimum(areas[:, None], areas)
-    return tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
+    kept = tf.image.non_max_suppression_overlaps(overlaps, scores, _MAX_CANDIDATES, 0.7)
+    return tf.gather(kept, tf.argsort(tf.gather(boxes[:, 0], kept), stable=True))
 
 
 def correct_boxes(photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -120,16 +127,16 @@ def find_landmarks(photo: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
     """The five points (n, 5, 2) of the faces in these boxes."""
     squares = _square(boxes)
     points = tf.transpose(tf.reshape(_locate(photo, squares)[1], [-1, 2, 5]), [0, 2, 1])
-    return squares[:, None, :2] + points * _extent(squares)[:, None]
+    return squares[:, None, :2] + points * extent(squares)[:, None]
 
 
 def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int = WORKING_PIXELS) -> Faces:
     """Find the faces in an upright uint8 RGB photo of shape (height, width, 3)."""
     size = image_size(photo)
-    shrink = tf.sqrt(working_pixels / tf.reduce_prod(size))
+    scale = tf.sqrt(working_pixels / tf.reduce_prod(size))
     image = tf.cond(
-        shrink < 1,
-        lambda: _shrink(photo, size * shrink, "area"),
+        scale < 1,
+        lambda: shrink(photo, size * scale),
         lambda: tf.cast(photo, tf.float32),
     )
     image = _scaled(image)
@@ -141,8 +148,7 @@ def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int
     offsets, _, scores = _locate(image, boxes)
     passed = scores > THRESHOLDS[2]
     boxes, scores = _shift(boxes, offsets)[passed], scores[passed]
-    kept = _outermost(boxes, scores)
-    kept = tf.gather(kept, tf.argsort(tf.gather(boxes[:, 0], kept), stable=True))
+    kept = outermost(boxes, scores)
     boxes, scores = tf.gather(boxes, kept), tf.gather(scores, kept)
 
     # Landmarks come from a second look at the final box, so they depend little on which
@@ -160,6 +166,6 @@ def dominant_face(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     Each face weighs its area times its nearness to the centre. The heaviest must weigh twice the next.
     """
     offset = (boxes[:, :2] + boxes[:, 2:]) / 2 / size - 0.5
-    weights = tf.reduce_prod(_extent(boxes), 1) * tf.exp(-8 * tf.reduce_sum(offset**2, 1))
+    weights = tf.reduce_prod(extent(boxes), 1) * tf.exp(-8 * tf.reduce_sum(offset**2, 1))
     top, index = tf.math.top_k(tf.concat([weights, [0.0, 0.0]], 0), 2)
     return tf.where(top[0] > 2 * top[1], index[0], -1)

@@ -2,24 +2,28 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
 from zoo.ops.batches import map_concat, pad_rows
 from zoo.ops.refusals import first_refusal
+from zoo.vision import yunet, yunet_search
 from zoo.vision.align import Template, align_faces
 from zoo.vision.decode import decode_photo, image_size
-from zoo.vision.detect import MIN_FACE, correct_boxes, detect_faces, dominant_face, find_landmarks
+from zoo.vision.detect import MIN_FACE, Faces, correct_boxes, detect_faces, dominant_face, find_landmarks
 from zoo.vision.header import read_header
+
+Detector = Literal["mtcnn", "yunet"]
 
 
 class Framing(NamedTuple):
-    """How a model wants its faces: where the landmarks go, the crop's side, and the smallest face."""
+    """How a model wants its faces: where the points go, the crop's side, the smallest face, the detector."""
 
     template: Template
     side: int
     min_face: int = MIN_FACE
+    detector: Detector = "mtcnn"
 
 
 class FaceBatch(NamedTuple):
@@ -30,6 +34,25 @@ class FaceBatch(NamedTuple):
     dominant: tf.Tensor  # (n,): an index among that photo's faces, or -1
     boxes: tf.Tensor  # (m, 4)
     crops: tf.Tensor  # (m, side, side, 3), uint8
+
+
+def load_detector(framing: Framing) -> None:
+    """Fetch the detector's weights now, so that a missing file stops the work before it starts."""
+    if framing.detector == "yunet":
+        yunet.published_yunet()
+
+
+def detect(photo: tf.Tensor, framing: Framing) -> Faces:
+    """The faces that the framing's detector finds in an upright uint8 RGB photo (height, width, 3)."""
+    search = yunet_search.detect_faces if framing.detector == "yunet" else detect_faces
+    return search(photo, framing.min_face)
+
+
+def landmarks_in(photo: tf.Tensor, boxes: tf.Tensor, framing: Framing) -> tf.Tensor:
+    """The five points (n, 5, 2) of the faces whose rough boxes (n, 4) are known."""
+    if framing.detector == "yunet":
+        return yunet_search.look_closely(photo, boxes).landmarks
+    return find_landmarks(photo, correct_boxes(photo, boxes)[0])
 
 
 def find_faces(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None = None) -> FaceBatch:
@@ -48,7 +71,7 @@ def _traced(framing: Framing) -> Callable[[tf.Tensor], FaceBatch]:
 
 
 def _find(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None) -> FaceBatch:
-    template, side, min_face = framing
+    template, side = framing.template, framing.side
     no_faces = tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
 
     def row(i: tf.Tensor) -> FaceBatch:
@@ -58,9 +81,9 @@ def _find(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None) -> 
         def search() -> tuple[tf.Tensor, ...]:
             photo = decode_photo(data, header)
             if found is None:
-                boxes, landmarks, _ = detect_faces(photo, min_face)
+                boxes, landmarks, _ = detect(photo, framing)
             else:
-                boxes, landmarks = found[i], find_landmarks(photo, correct_boxes(photo, found[i])[0])
+                boxes, landmarks = found[i], landmarks_in(photo, found[i], framing)
             crops = align_faces(photo, landmarks, template, side)
             return dominant_face(boxes, image_size(photo)), boxes, crops
 
