@@ -1,0 +1,83 @@
+"""FairFace and Families in the Wild, with splits that depend on no run and on no copy of the data.
+
+A training run may use the part "training" of either set. "validation" sets thresholds, and "test" is scored.
+"""
+
+import csv
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+Part = Literal["training", "validation", "test"]
+
+CHILDREN = ("aged 0-2", "aged 3-9")
+_BANDS = {"0-2": CHILDREN[0], "3-9": CHILDREN[1], "03-Sep": CHILDREN[1]}  # the last is a spreadsheet's "3-9"
+
+
+def _draw(name: str) -> float:
+    """A number from 0 to 1 that depends on the name alone."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
+
+
+def _part(name: str, held_out: float) -> Part:
+    draw = _draw(name)
+    return "test" if draw < held_out else "validation" if draw < 2 * held_out else "training"
+
+
+def fairface_part(file: str) -> Part:
+    """The part of a FairFace photo such as "train/1.jpg": a quarter test, a quarter validate."""
+    return _part(f"fairface/{file}", 0.25)
+
+
+def fiw_part(family: str) -> Part:
+    """The part of a family such as "F0001": a fifth test, a fifth validate."""
+    return _part(f"fiw/{family}", 0.2)
+
+
+@dataclass(frozen=True)
+class Photos:
+    """Photos, each with a number for its person and the name of its group: a slice, or a family."""
+
+    name: str
+    paths: list[Path]
+    people: np.ndarray
+    groups: np.ndarray
+
+
+def fairface(folder: Path, part: Part, adults: int, children: int) -> Photos:
+    """Up to so many faces of each slice: an ethnic group and gender from age 10 up, or a band of children.
+
+    FairFace names no one, and nearly every face is another person, so each photo counts as one.
+    """
+    slices: dict[str, list[str]] = {}
+    with (folder / "fairface_label_train.csv").open(newline="") as table:
+        for row in csv.DictReader(table):
+            if fairface_part(row["file"]) == part:
+                adult = f"{row['race'].replace('_', ' ')}, {row['gender'].lower()}"
+                slices.setdefault(_BANDS.get(row["age"], adult), []).append(row["file"])
+    chosen = [
+        (file, name)
+        for name in sorted(slices)
+        for file in sorted(slices[name], key=_draw)[: children if name in CHILDREN else adults]
+    ]
+    paths, groups = [folder / file for file, _ in chosen], np.array([name for _, name in chosen])
+    return Photos(f"fairface-{part}", paths, np.arange(len(paths)), groups)
+
+
+def fiw(folder: Path, part: Part, most: int, families: int | None = None) -> Photos:
+    """Up to `most` photos of each person, from folders FAMILY-MEMBER or the publisher's FAMILY/MEMBER."""
+    members = {path.name: path for path in folder.glob("F*-MID*")}
+    members |= {f"{path.parent.name}-{path.name}": path for path in folder.glob("F*/MID*")}
+    names = sorted({name.split("-")[0] for name in members})
+    kept = [family for family in names if fiw_part(family) == part][:families]
+    rows = [
+        (path, person, family)
+        for person, name in enumerate(sorted(members))
+        if (family := name.split("-")[0]) in kept
+        for path in sorted(members[name].glob("*.jpg"), key=lambda path: _draw(path.name))[:most]
+    ]
+    paths, people, groups = zip(*rows, strict=True)
+    return Photos(f"fiw-{part}", list(paths), np.array(people), np.array(groups))
