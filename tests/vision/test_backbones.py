@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from tests.support import need_hub, write
-from tests.vision import timm_outputs
+from tests.vision import dinov2_outputs, timm_outputs
 from zoo import ModelError
 from zoo.vision.backbones import resnet18, resnet50, vgg16, vgg16_fc7
 from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, RESNET50, VGG16
+from zoo.vision.dinov2 import DINOV2_SMALL, dinov2
 from zoo.vision.inception import inception_v3
 
 PORTS = {
@@ -37,6 +38,16 @@ def test_the_dense_layers_of_vgg16_match_timm_on_a_small_picture():
     wanted = json.loads(timm_outputs.FILE.read_text())["fc7"]
     assert np.count_nonzero(wanted) > 10
     np.testing.assert_allclose(network(picture[None])[0, : len(wanted)], wanted, rtol=1e-3, atol=2e-4)
+
+
+def test_dinov2_matches_transformers():
+    picture = timm_outputs.picture()[: dinov2_outputs.SIDE, : dinov2_outputs.SIDE]
+    network = keras.Model(pixels := keras.Input(picture.shape), dinov2(pixels))
+    need_hub(lambda: DINOV2_SMALL.load_into(network))
+    wanted = json.loads(dinov2_outputs.FILE.read_text())
+    class_tokens, patches = network(np.stack([picture[::-1], picture]))
+    np.testing.assert_allclose(class_tokens[1, :24], wanted["class"], atol=2e-3)
+    np.testing.assert_allclose(timm_outputs.summary(patches[1].numpy()), wanted["patches"], atol=2e-3)
 
 
 def test_a_users_own_copy_is_checked(tmp_path, monkeypatch):

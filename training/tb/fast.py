@@ -25,7 +25,7 @@ from zoo.tasks.tb.films.views import Contrast, Region
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import predict_logits, train_classifier
 from zoo.tasks.tb.model import ScreeningModel, Settings, TbFast
-from zoo.tasks.tb.train import RESNET_STEM
+from zoo.tasks.tb.train import STEMS
 from zoo.vision.checkpoints import RESNET18
 
 log = logging.getLogger("zoo.training")
@@ -92,7 +92,7 @@ def fit(
         targets += (
             share * (teach(study, segmenter, rows[0]) - targets) * np.isin(np.arange(len(targets)), rows[0])
         )
-    freeze_layers(network := _imagenet_network(), RESNET_STEM, train_norms=True)
+    freeze_layers(network := _imagenet_network(), STEMS["resnet18"], train_norms=True)
     checkpoint = study.work / f"fast-{key}-{share}-{fold.name}.npz"
     history = train_classifier(
         network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, targets=targets

@@ -73,6 +73,12 @@ def relight(image: np.ndarray, rng: Generator, darkest: float, cast: float = 0.0
     return (curved * (255 * gain) + rng.uniform(-10, 20)).astype(np.float32)
 
 
+def tone_curve(image: np.ndarray, rng: Generator, amount: float) -> np.ndarray:
+    """A random rising curve, whose slope's logarithm deviates by about this much along the range."""
+    levels = np.cumsum([0, *np.exp(rng.normal(0, amount, 6))])
+    return np.interp(image, np.linspace(0, 255, len(levels)), 255 * levels / levels[-1]).astype(np.float32)
+
+
 def noise(image: np.ndarray, rng: Generator, most: float) -> np.ndarray:
     """Sensor noise of up to this deviation."""
     return image + np.float32(rng.uniform(0, most)) * rng.standard_normal(image.shape, np.float32)

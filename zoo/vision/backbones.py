@@ -16,7 +16,8 @@ def _name(module: str) -> str:
     return module.replace(".", "-")
 
 
-def _standardise(pixels: KerasTensor, caffe_mean: Mean = None) -> KerasTensor:
+def standardise(pixels: KerasTensor, caffe_mean: Mean = None) -> KerasTensor:
+    """RGB from 0 to 255, scaled as for ImageNet, or less the `caffe_mean`."""
     if caffe_mean:
         return layers.Rescaling(1.0, [-value for value in caffe_mean])(pixels)
     mean, deviation = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -43,7 +44,7 @@ def conv_bn(
 
 def resnet18(pixels: KerasTensor, blocks: int = 8) -> list[KerasTensor]:
     """ResNet-18's feature maps: the stem's, then one for each of its first `blocks` blocks."""
-    maps = [layers.ReLU()(conv_bn(_standardise(pixels), "conv1", "bn1", 64, 7, 2))]
+    maps = [layers.ReLU()(conv_bn(standardise(pixels), "conv1", "bn1", 64, 7, 2))]
     x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(maps[0]))
     for block in range(blocks):
         stage, place = divmod(block, 2)
@@ -60,7 +61,7 @@ def resnet18(pixels: KerasTensor, blocks: int = 8) -> list[KerasTensor]:
 def resnet50(pixels: KerasTensor, caffe_mean: Mean = None) -> KerasTensor:
     """ResNet-50's last feature map."""
     caffe = bool(caffe_mean)
-    x = layers.ReLU()(conv_bn(_standardise(pixels, caffe_mean), "conv1", "bn1", 64, 7, 2, caffe))
+    x = layers.ReLU()(conv_bn(standardise(pixels, caffe_mean), "conv1", "bn1", 64, 7, 2, caffe))
     x = layers.MaxPooling2D(3, 2)(x if caffe else layers.ZeroPadding2D(1)(x))
     for stage, count in enumerate(RESNET50_BLOCKS):
         for place in range(count):
@@ -83,7 +84,7 @@ def vgg16(
     maps: list[KerasTensor] = []
     module = 0
     for filters, count in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)][:stages]:
-        x = layers.MaxPooling2D()(maps[-1]) if maps else _standardise(pixels, caffe_mean)
+        x = layers.MaxPooling2D()(maps[-1]) if maps else standardise(pixels, caffe_mean)
         for _ in range(count):
             x = layers.Conv2D(
                 filters, 3, padding="same", activation="relu", name=f"{prefix}features-{module}"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -65,19 +66,23 @@ class Checkpoint:
         """
         filled = set()
         with safe_open(self.fetch(), "np") as tensors:
-            keys = set(tensors.keys())
             for layer in network.layers:
-                module = layer.name.removeprefix(prefix).replace("-", ".")
                 wanted = layer.name.startswith(prefix) and (only is None or layer.name in only)
-                if not wanted or f"{module}.weight" not in keys:
-                    continue
-                parts = ("weight", "bias", "running_mean", "running_var")
-                values = [tensors.get_tensor(key) for part in parts if (key := f"{module}.{part}") in keys]
-                if isinstance(layer, keras.layers.Dense):
-                    values[0] = _dense_kernel(values[0], layer.kernel.shape[0])
-                layer.set_weights([v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for v in values])
-                filled.add(layer.name)
+                module = layer.name.removeprefix(prefix).replace("-", ".")
+                if wanted and layer.weights and (values := self.weights_for(layer, module, tensors)):
+                    layer.set_weights(values)
+                    filled.add(layer.name)
         return filled
+
+    def weights_for(self, layer: keras.Layer, module: str, tensors: Any) -> list[np.ndarray]:
+        """A layer's weights among the file's `tensors`, in Keras's layout; none if it has no such module."""
+        keys, parts = set(tensors.keys()), ("weight", "bias", "running_mean", "running_var")
+        values = [tensors.get_tensor(key) for part in parts if (key := f"{module}.{part}") in keys]
+        if values and isinstance(layer, keras.layers.Dense):
+            values[0] = (
+                _dense_kernel(values[0], layer.kernel.shape[0]) if values[0].ndim == 4 else values[0].T
+            )
+        return [value.transpose(2, 3, 1, 0) if value.ndim == 4 else value for value in values]
 
 
 RESNET18 = Checkpoint(

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from zoo.ops.networks import Count, ImageShape
 from zoo.vision.backbones import as_rgb, conv_bn, resnet18, vgg16
+from zoo.vision.dinov2 import dinov2
 from zoo.vision.inception import inception_v3
 
 OVERVIEW = 160  # the side of the whole film, for the segmenter and the film check
@@ -66,15 +67,15 @@ def film_check() -> keras.Model:
 def tb_fast(
     num_classes: Count = 1,
     input_shape: ImageShape = (FAST_SIDE, FAST_SIDE, 1),
-    backbone: Literal["resnet18"] = "resnet18",
-    blocks: Annotated[int, Field(ge=1, le=8)] = 6,
+    backbone: Literal["resnet18", "dinov2"] = "resnet18",
+    blocks: Annotated[int, Field(ge=1, le=12)] = 6,
 ) -> keras.Model:
-    """One small network. Max pooling beside the mean lets one small lesion count.
+    """One small network: the first blocks of a published one, pooled under a dense layer.
 
     Args:
         num_classes: The logits; by default one, for TB.
         input_shape: Height, width and channels.
-        backbone: The published network that it starts as.
+        backbone: "resnet18", of 8 blocks, or "dinov2" for DINOv2-small, of 12.
         blocks: How many of the backbone's blocks to keep.
 
     Returns:
@@ -84,8 +85,15 @@ def tb_fast(
         >>> zoo.build("tb-fast", num_classes=3, input_shape=(112, 112, 1))
     """
     film = keras.Input(input_shape, name="film")
-    maps = layers.Identity(name="maps")(resnet18(as_rgb(film), blocks)[-1])
-    pooled = [layers.GlobalAveragePooling2D()(maps), layers.GlobalMaxPooling2D()(maps)]
+    if backbone == "dinov2":
+        class_token, patches = dinov2(as_rgb(film), blocks)
+        pooled = [class_token, layers.GlobalAveragePooling2D()(layers.Identity(name="maps")(patches))]
+    elif blocks <= 8:
+        maps = layers.Identity(name="maps")(resnet18(as_rgb(film), blocks)[-1])
+        # Max pooling beside the mean lets one small lesion count.
+        pooled = [layers.GlobalAveragePooling2D()(maps), layers.GlobalMaxPooling2D()(maps)]
+    else:
+        raise ValueError("ResNet-18 has 8 blocks")
     head = layers.Dense(num_classes, kernel_initializer="zeros", name="head")
     return keras.Model(film, head(layers.concatenate(pooled, name="pooled")), name="tb_fast")
 

@@ -1,5 +1,6 @@
 """`tb-fast`, `tb-ensemble` and `lung-segmenter`, and a classifier of films made from the first two."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,7 @@ from zoo.tasks.tb.results import NOT_A_DEVICE, NOTICE, UNCALIBRATED, LungResult,
 from zoo.tasks.tb.screening import calibration
 from zoo.tasks.tb.screening.calibration import Calibration, Vote
 from zoo.vision.checkpoints import INCEPTION_V3, RESNET18, VGG16
+from zoo.vision.dinov2 import DINOV2_SMALL
 from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import ImageModel
 
@@ -63,7 +65,8 @@ class FilmModel(ImageModel[R], Supervised[R]):
     @cached_property
     def backbones(self) -> HubBackbones:
         if self.builder != "tb-ensemble":
-            return HubBackbones([(RESNET18, "")])
+            is_dino = self.manifest.config.get("backbone") == "dinov2"
+            return HubBackbones([(DINOV2_SMALL if is_dino else RESNET18, "")])
         prefixes = [""] if self.manifest.config["shared_trunk"] else ["", "custom-"]
         return HubBackbones([(INCEPTION_V3, ""), *((VGG16, prefix) for prefix in prefixes)], stay_on_hub=True)
 
@@ -172,9 +175,13 @@ class FilmClassifier(ViewModel[LabelResult], Classifier):
 class ScreeningModel(ViewModel[TbResult]):
     """A TB probability and a label for each film."""
 
-    members: ClassVar[tuple[str, ...]]
     votes: ClassVar[tuple[Vote, ...]]
     has_threshold = True
+
+    @property
+    @abstractmethod
+    def members(self) -> tuple[str, ...]:
+        """The names of the networks whose logits are its network's output."""
 
     @property
     def settings(self) -> Settings:
@@ -301,8 +308,11 @@ class ScreeningModel(ViewModel[TbResult]):
 class TbFast(ScreeningModel):
     """One small network. Its manifest says which view of the film it sees."""
 
-    members = ("resnet18",)
     votes = ("soft",)
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return (self.manifest.config["backbone"],)
 
 
 class TbEnsemble(ScreeningModel):

@@ -29,9 +29,11 @@ from zoo.tasks.tb.model import LABELS, LungSegmenter, ScreeningModel
 from zoo.tasks.tb.results import NOT_A_DEVICE, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.vision import augment
+from zoo.vision.dinov2 import block_end
 
 FOLDS = 5
-RESNET_STEM = "layer1-1-bn2"  # a few hundred films cannot improve ImageNet's first stage, which trains slowly
+# A few hundred films cannot improve a backbone's first stage, which is slow to train. Each ends here.
+STEMS = {"resnet18": "layer1-1-bn2", "dinov2": block_end(2)}
 _ONE_PICTURE = 0.96
 
 
@@ -157,7 +159,7 @@ class TbFastTrainer(ScreeningTrainer):
     def fit(self, model: ScreeningModel, job: Job) -> TrainingResult:
         if self.request.from_scratch:
             model.restart()
-        stem = RESNET_STEM if any(layer.name == RESNET_STEM for layer in model.network.layers) else "none"
+        stem = next((layer.name for layer in model.network.layers if layer.name in STEMS.values()), "none")
         return self.train_network(model, job, stem, 5e-5)
 
 

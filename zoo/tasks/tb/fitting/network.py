@@ -38,7 +38,11 @@ def augment_film(film: np.ndarray, rng: np.random.Generator, strong: bool) -> np
     if not strong:
         return augment.jitter(image, rng, degrees=4, zoom=0.04, shift=0.02)[..., None]
     image = augment.jitter(image, rng, degrees=10, zoom=0.1, shift=0.04)
-    varied = simulate_device(image, rng)
+    if rng.random() < 0.4:
+        image = augment.low_resolution(image, rng, len(image) // 2, len(image))
+    varied = simulate_device(augment.tone_curve(image, rng, 0.35), rng)
+    if rng.random() < 0.2:
+        varied = augment.compress(varied, rng)
     contrast = image.std() / (varied.std() + 1e-3) * rng.uniform(0.85, 1.15)
     return ((varied - varied.mean()) * contrast + image.mean())[..., None].astype(np.float32)
 
