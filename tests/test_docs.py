@@ -84,6 +84,7 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setattr(
         "zoo.tasks.face.published.backbone.PIXELS", ["RGB, -1 to 1", "RGB, 0 to 255"]
     )  # to save time
+    monkeypatch.setattr("zoo.serving.config.SETTLE_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     blocks = [(language, block) for language, block in BLOCKS[page] if language != "bash"]
     make_files(tmp_path, "".join(block for _, block in blocks))

@@ -1,10 +1,12 @@
 """Pretrained Keras 3 models of the human body: load by name, fine-tune, export and serve."""
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from zoo import registry
 from zoo.errors import DataError, InputError, ModelError, ServingError, ZooError
+from zoo.registry import register_layers
 from zoo.store.folder import read_folder
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ __all__ = [
     "join_workers",
     "list_models",
     "load",
+    "register_layers",
 ]
 
 
@@ -83,3 +86,7 @@ def join_workers() -> bool:
     from zoo.learning.distribute import current_strategy
 
     return current_strategy().is_chief
+
+
+if "keras" in sys.modules:  # importing it only for this would slow every quick command
+    register_layers()

@@ -47,6 +47,8 @@ class Model(ABC, Generic[R]):
     inputs: ClassVar[dict[str, tf.TensorSpec]]
     signature_name: ClassVar[str] = DEFAULT_SIGNATURE  # under which `graph` is served
     notice: ClassVar[str] = ""  # shown with every answer on the command line
+    reading_options: ClassVar[frozenset[str]] = frozenset()  # those that only say how inputs are read
+    watches_video: ClassVar[bool] = False  # whether it has `watch`
     has_threshold: ClassVar[bool] = False  # whether its calls rest on a threshold that was set on data
 
     def __init__(
@@ -278,16 +280,19 @@ class Model(ABC, Generic[R]):
 
     def collect(self, sources: Sequence[Any], graph: Graph, output: str) -> tuple[np.ndarray, np.ndarray]:
         """One output of `graph` for each source, and which are usable. A refusal is logged."""
-        rows = list(track(self.rows(sources, self.runner(graph)), "Reading", len(sources)))
-        errors = [
-            f"{source}: {row}." for source, row in zip(sources, rows, strict=True) if isinstance(row, str)
+        found: list[np.ndarray | str] = [
+            row if isinstance(row, str) else np.array(row[output])
+            for row in track(self.rows(sources, self.runner(graph)), "Reading", len(sources))
         ]
-        if len(errors) == len(rows):
-            raise DataError(f"None of the {len(rows):,} files can be used. {errors[0]}")
+        errors = [
+            f"{source}: {why}." for source, why in zip(sources, found, strict=True) if isinstance(why, str)
+        ]
+        if len(errors) == len(found):
+            raise DataError(f"None of the {len(found):,} files can be used. {errors[0]}")
         report_failures(errors)
-        blank = np.zeros_like(next(row[output] for row in rows if isinstance(row, dict)))
-        values = np.stack([row[output] if isinstance(row, dict) else blank for row in rows])
-        return values, np.array([isinstance(row, dict) for row in rows])
+        blank = np.zeros_like(next(value for value in found if not isinstance(value, str)))
+        values = np.stack([blank if isinstance(value, str) else value for value in found])
+        return values, np.array([not isinstance(value, str) for value in found])
 
     def run(self, signature: Signature) -> Runner:
         """A signature's graph, compiled once."""
@@ -318,10 +323,9 @@ class Model(ABC, Generic[R]):
         for row in self.rows(sources, run, signature.read):
             if server and not isinstance(row, str):
                 identity = Identity(row["model_name"].decode(), row["model_checksum"].decode())
-                if self.options and identity.checksum != self.manifest.identity.checksum:
-                    raise ModelError(
-                        f"A served model's {min(self.options)} is fixed. Choose it when you export."
-                    )
+                fixed = self.options.keys() - self.reading_options
+                if fixed and identity.checksum != self.manifest.identity.checksum:
+                    raise ModelError(f"A served model's {min(fixed)} is fixed. Choose it when you export.")
             yield row, identity
 
     def expand(self, inputs: Any) -> list[Any]:
@@ -487,12 +491,15 @@ class Model(ABC, Generic[R]):
     def copy(self) -> Self:
         """A model with the same manifest and weights, which can be changed on its own."""
         self.refresh()
-        if not self._foreign:
-            return type(self)(self.manifest, self.files)
-        clone = keras.models.clone_model(self._network)
-        clone.set_weights(self._network.get_weights())
-        model = type(self)(self.manifest, self.files, clone)
-        model._foreign = True
+        model = type(self)(self.manifest, self.files)
+        if self._foreign:
+            model.replace_network(keras.models.clone_model(self._network))
+            model.network.set_weights(self._network.get_weights())
+            model.store_weights()
+            model.manifest, model._foreign = self.manifest, True
+        model.options = {name: self.options[name] for name in self.options.keys() & self.reading_options}
+        if model.options:
+            model.configure(**model.options)
         return model
 
     def _require_storable(self) -> None:

@@ -89,6 +89,16 @@ def trainer_class(architecture: str) -> Any:
     return _part(architecture, "train", "trainer")
 
 
+def register_layers() -> None:
+    """Tell Keras of the zoo's own layers, so that `keras.saving.load_model` opens a saved network.
+
+    Importing `zoo` after `keras` does this.
+    """
+    for entry in MODELS.values():
+        import_module(f"zoo.tasks.{entry.task}.architecture")
+    import_module("zoo.tasks.face.published.layer_graph")
+
+
 def _arguments(name: str, config: dict[str, Any]) -> dict[str, Any]:
     known = inspect.signature(_part(name, "architecture", "builder")).parameters
     if unknown := config.keys() - known.keys():

@@ -91,7 +91,7 @@ def train(study: Sites, views: Views, recipe: Recipe, site: str) -> keras.Model:
 
 
 def site_figures(study: Sites, views: Views, logits: dict[str, np.ndarray]) -> list[Figure]:
-    """Each left-out site's figures. Its threshold keeps 90% of TB at the worst of the other left-out sites."""
+    """Each left-out site's figures, at the threshold that finds 90% of TB at the worst of the others."""
     rows = {site: study.leaving_out(site)[1] for site in logits}
     truth = {site: study.truth[rows[site]] for site in logits}
     scores = {s: np.where(views.usable[rows[s]], logits[s], 1e9 * (1 - 2 * truth[s])) for s in logits}

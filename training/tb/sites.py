@@ -28,7 +28,7 @@ def sakha_films(data: Path) -> list[Example]:
 
 @dataclass(frozen=True)
 class Sites(Study):
-    """The films of `SITES`. A fixed share of each site's patients is never trained on or used for a choice."""
+    """The films of `SITES`. A fixed share of the patients is never trained on or used for a choice."""
 
     @classmethod
     def read(cls, data: Path, work: Path, quick: bool) -> Self:

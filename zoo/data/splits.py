@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from zoo.progress import track
+
 _THUMBNAIL = 24
 _BLOCK = 1024
 
@@ -20,16 +22,18 @@ def _outline(image: np.ndarray) -> np.ndarray:
 
 def near_duplicates(images: Iterable[np.ndarray], likeness: float) -> list[tuple[int, int]]:
     """Pairs of images, mirrored or not, whose fine structure correlates above `likeness`."""
-    outlines = np.stack([_outline(image) for image in images])
+    outlines = np.stack([_outline(image) for image in track(images, "Looking for copies")])
     outlines /= np.linalg.norm(outlines, axis=(1, 2), keepdims=True) + 1e-6
     plain, mirrored = (view.reshape(len(view), -1) for view in (outlines, outlines[:, :, ::-1]))
     pairs = []
-    for start in range(0, len(plain), _BLOCK):
+    for start in track(range(0, len(plain), _BLOCK), "Comparing pictures"):
         block = plain[start : start + _BLOCK].T
-        alike = np.maximum(plain[start:] @ block, mirrored[start:] @ block) > likeness
-        # One link a picture to each block is enough to join a run of equal frames.
-        later = np.flatnonzero(alike.any(axis=1)).tolist()
-        pairs += [(start + a, start + b) for a in later for b in np.flatnonzero(alike[a])[:8] if a != b]
+        for top in range(start, len(plain), 8 * _BLOCK):
+            rows = slice(top, top + 8 * _BLOCK)
+            alike = np.maximum(plain[rows] @ block, mirrored[rows] @ block) > likeness
+            # A few links from a picture to each block are enough to join a run of equal frames.
+            for a in np.flatnonzero(alike.any(axis=1)).tolist():
+                pairs += [(top + a, start + b) for b in np.flatnonzero(alike[a])[:8] if top + a != start + b]
     return pairs
 
 

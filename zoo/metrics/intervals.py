@@ -35,14 +35,15 @@ def _resampled_shares(hits: np.ndarray, groups: np.ndarray) -> np.ndarray:
     from scipy.sparse import csr_array
 
     a, b, count = _members(groups)
-    draws, one = np.array(list(_draws(count)), np.float32), a == b
+    one = a == b
 
-    def totals(values: np.ndarray) -> np.ndarray:
+    def total_of(values: np.ndarray) -> Callable[[np.ndarray], float]:
+        own = np.bincount(a[one], values[one], count)
         between = csr_array((values[~one], (a[~one], b[~one])), (count, count))
-        return draws @ np.bincount(a[one], values[one], count) + (draws @ between * draws).sum(axis=1)
+        return lambda draws: draws @ (own + between @ draws)
 
-    weights = totals(np.ones(len(hits)))
-    return totals(hits.astype(float))[weights > 0] / weights[weights > 0]
+    true, every = total_of(hits.astype(float)), total_of(np.ones(len(hits)))
+    return np.array([true(draws) / total for draws in _draws(count) if (total := every(draws))])
 
 
 def share(name: str, hits: np.ndarray, part: str = "all", groups: np.ndarray | None = None) -> list[Figure]:
@@ -58,7 +59,7 @@ def share(name: str, hits: np.ndarray, part: str = "all", groups: np.ndarray | N
     low, high = _wilson(value, n)
     if groups is not None and value in (0, 1):
         low, high = _wilson(value, min(len(np.unique(groups)), n))
-    elif groups is not None:
+    elif groups is not None and len(np.unique(groups)) < np.size(groups):  # or else they are independent
         least, most = np.percentile(_resampled_shares(np.asarray(hits), np.asarray(groups)), [2.5, 97.5])
         low, high = min(low, least), max(high, most)
     return [Figure(name=name, value=value, low=low, high=high, n=n, slice=part)]

@@ -76,6 +76,7 @@ class FaceClassifier(FaceModel[LabelResult], Classifier):
 class AgeModel(FaceModel[AgeResult]):
     """Age and age group of each face in a photo, from a network that gives one logit for each year."""
 
+    watches_video = True
     mirror = True  # whether a face's mirror image is judged too
 
     def configure(self, **options: Any) -> None:
@@ -163,9 +164,9 @@ class AgeModel(FaceModel[AgeResult]):
             self, source, Options(**{key: value for key, value in options.items() if value is not None})
         )
 
-    def years(self, crops: tf.Tensor) -> tf.Tensor:
-        """For each crop, a distribution over the years."""
-        return pipeline.year_probabilities(self._network, crops, self.mirror)
+    def years(self, crops: tf.Tensor, mirror: bool = True) -> tf.Tensor:
+        """For each crop, a distribution over the years. Without `mirror`, from one view alone."""
+        return pipeline.year_probabilities(self._network, crops, mirror and self.mirror)
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return pipeline.estimate_ages(self.years, self.framing, self.groups, **inputs)
