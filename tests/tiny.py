@@ -61,6 +61,7 @@ DATA = {
     "lung-segmenter": masks,
     "face-embed": photos,
     "face-hybrid": photos,
+    "face-sface": photos,
     "gait-embed": walks,
     "gait-ols": walks,
     "expression-kasm": shapes,

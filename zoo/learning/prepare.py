@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from zoo import registry
 from zoo.data.arrays import scratch_zeros, stored_zeros
-from zoo.data.examples import Example, fingerprints
+from zoo.data.examples import Example, Region, fingerprints
 from zoo.errors import DataError
 from zoo.inference.batching import Runner, Tensors
 from zoo.inference.signature import Graph
@@ -23,11 +23,13 @@ from zoo.store.staging import staged
 _SAMPLES = 4  # examples whose outputs stand for the graph in a cache's key
 
 
-def _key(model: Model[Any], paths: Sequence[Path], run: Runner) -> list[Any]:
+def _key(model: Model[Any], paths: Sequence[Path | Region], run: Runner) -> list[Any]:
     """The files' content, the model, the preprocessing code, and what the graph makes of a few files."""
     task = registry.ARCHITECTURES[model.manifest.architecture].task
     return [
-        fingerprints([Example(path, None) for path in paths]),
+        fingerprints(
+            [Example(s.path, None, box=s.box) if isinstance(s, Region) else Example(s, None) for s in paths]
+        ),
         model.manifest.identity.checksum,
         source_of("vision", "ops", f"tasks/{task}"),
         [
@@ -39,7 +41,7 @@ def _key(model: Model[Any], paths: Sequence[Path], run: Runner) -> list[Any]:
 
 def _compute(
     model: Model[Any],
-    paths: Sequence[Path],
+    paths: Sequence[Path | Region],
     run: Runner,
     ragged: Collection[str],
     allocate: Callable[[str, tuple[int, ...], DTypeLike], np.ndarray],
@@ -60,7 +62,11 @@ def _compute(
 
 
 def prepare(
-    model: Model[Any], paths: Sequence[Path], folder: Path | None, graph: Graph, ragged: Collection[str] = ()
+    model: Model[Any],
+    paths: Sequence[Path | Region],
+    folder: Path | None,
+    graph: Graph,
+    ragged: Collection[str] = (),
 ) -> tuple[Tensors, np.ndarray]:
     """The numeric outputs of `graph` but the `ragged` ones, mapped from disk, and which rows are usable.
 

@@ -36,7 +36,7 @@ def format_1_config(architecture: str, settings: dict[str, Any]) -> dict[str, An
             "portion_side": 32,
             "filters": [8, 16, 32, 64, 128, 256, 256],
         },
-        "gait-embed": {"embedding_size": 64, "num_features": 457},
+        "gait-embed": {"embedding_size": 64, "num_features": 457, "unit_length": True},
         "gait-ols": {"points": settings.get("ranking", [*range(60)])[: settings.get("k", 60)]},
         # The shape model's other sizes are those of its stored arrays.
         "expression-kasm": {

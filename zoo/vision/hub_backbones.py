@@ -3,13 +3,22 @@
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import keras
 import numpy as np
 
 from zoo.store import weights
 from zoo.store.manifest import Terms
-from zoo.vision.checkpoints import Checkpoint
+
+
+class Published(Protocol):
+    """A file of published weights."""
+
+    @property
+    def terms(self) -> Terms: ...
+
+    def load_into(self, network: keras.Model, prefix: str, only: Collection[str] | None) -> set[str]: ...
 
 
 def _checksum(layer: keras.Layer) -> list[int]:
@@ -20,7 +29,7 @@ def _checksum(layer: keras.Layer) -> list[int]:
 class HubBackbones:
     """Checkpoints, each with the prefix of its layers' names. If `stay_on_hub`, a folder leaves them out."""
 
-    checkpoints: Sequence[tuple[Checkpoint, str]] = ()
+    checkpoints: Sequence[tuple[Published, str]] = ()
     stay_on_hub: bool = False
     _published: dict[str, list[int]] = field(default_factory=dict)  # checksums of the layers as downloaded
 
