@@ -52,14 +52,15 @@ def _send(runner: Runner, requests: list[Tensors]) -> None:
 
 def run(arguments: Namespace) -> Iterator[Comparison]:
     """Either way, four threads send one input at a time. The clients share the server's cores."""
-    for name, sources in inputs(arguments.data, 100).items():
-        model = zoo.load(name)
-        signature = model.signatures()["serving_default"]
-        requests = [collate([signature.read(source)]) for source in sources]
-        with tempfile.TemporaryDirectory() as repo:
+    models = {name: zoo.load(name) for name in inputs(arguments.data, 0)}
+    with tempfile.TemporaryDirectory() as repo:
+        for model in models.values():
             model.export(repo)
-            with serving(repo) as (_, (_, url)):
-                runners = connect(url, name, name, signature.name), model.run(signature)
-                served, local = medians(*(partial(_send, each, requests) for each in runners), repeats=5)
-        rates = [f"{1000 * len(requests) / time:.0f} a second" for time in (served, local)]
-        yield f"{name} over gRPC", rates[0], f"in process: {rates[1]}", f"{local / served:.0%} of it"
+        with serving(repo) as (_, (_, url)):
+            for name, sources in inputs(arguments.data, 32).items():
+                signature = models[name].signatures()["serving_default"]
+                requests = [collate([signature.read(source)]) for source in sources]
+                runners = connect(url, name, name, signature.name), models[name].run(signature)
+                served, local = medians(*(partial(_send, each, requests) for each in runners), repeats=7)
+                rates = [f"{1000 * len(requests) / time:.0f} a second" for time in (served, local)]
+                yield f"{name} over gRPC", rates[0], f"in process: {rates[1]}", f"{local / served:.0%} of it"

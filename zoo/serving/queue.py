@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from joblib import cpu_count
-
 from zoo.serving.failures import BusyError, TooLargeError
+from zoo.serving.session import CORES
 
 _LARGEST_AT_ONCE = 4  # the queue holds as many bytes as this many requests of the largest size
 
@@ -17,7 +16,7 @@ class Queue:
 
     def __init__(self, places: int, max_bytes: int) -> None:
         self.places, self.max_bytes = places, max_bytes
-        self.workers = ThreadPoolExecutor(max(cpu_count(), 2), "predict")
+        self.workers = ThreadPoolExecutor(2 * CORES, "predict")  # no core idles while one is in Python
         self._lock, self._taken, self._bytes = threading.Lock(), 0, 0
 
     def require_size(self, size: int) -> None:

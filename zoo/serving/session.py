@@ -1,9 +1,13 @@
 """Load and run a SavedModel as TensorFlow Serving does: in a Session."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from joblib import cpu_count
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 from tensorflow_serving.apis import prediction_log_pb2
 
@@ -14,7 +18,20 @@ from zoo.serving.failures import NoSignatureError
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_ROWS = 4096
+CORES = cpu_count()
 _MAX_WARM_UP = 1000
+_IN_CALLER = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
+_running: set[int] = set()  # the threads that are in a session, of any model
+
+
+@contextmanager
+def _run_options() -> Iterator[tf.compat.v1.RunOptions | None]:
+    """Once there is a request for each core, handing ops from thread to thread only costs time."""
+    _running.add(thread := threading.get_ident())
+    try:
+        yield _IN_CALLER if len(_running) >= CORES else None
+    finally:
+        _running.discard(thread)
 
 
 def warm_up_requests(folder: Path) -> list[tuple[str, Tensors]]:
@@ -69,6 +86,7 @@ class Servable:
         """Run one request. Raises BatchError where the request is at fault."""
         signature = self.signature(signature_name)
         require_inputs(feeds, signature.inputs)
+        # TensorFlow Serving leaves this to the graph, but the graphs that 0.1.0 exported do not check.
         for name, info in signature.inputs.items():
             dtype, shape = tf.as_dtype(info.dtype), tf.TensorShape(info.tensor_shape)
             if feeds[name].dtype != np.dtype(dtype.as_numpy_dtype) or not shape.is_compatible_with(
@@ -82,9 +100,11 @@ class Servable:
         if max(rows, default=0) > MAX_ROWS:
             raise BatchError(f"A request holds at most {MAX_ROWS:,} rows; got {max(rows):,}")
         fetches = {name: info.name for name, info in signature.outputs.items()}
+        tensors = {signature.inputs[name].name: values for name, values in feeds.items()}
         try:
-            outputs = self._session.run(fetches, {signature.inputs[name].name: feeds[name] for name in feeds})
-        except tf.errors.InvalidArgumentError as error:
+            with _run_options() as options:
+                outputs = self._session.run(fetches, tensors, options)
+        except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
             # The rest of the message is a Python trace, with paths that are no client's business.
             raise BatchError(str(error.__context__ or error).split("\n\nOriginal stack")[0].strip()) from None
         return {
