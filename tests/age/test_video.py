@@ -16,9 +16,12 @@ from PIL import Image
 
 import zoo
 from tests.support import PORTRAIT, encoded, face, json_lines, loaded, write
-from zoo.tasks.age.video.pooling import Person, face_quality
-from zoo.tasks.age.video.results import Alert, Counts, FrameResult
+from zoo.cli.video import VideoFiles
+from zoo.tasks.age.video.pooling import AgedPerson
+from zoo.tasks.age.video.results import Alert, Counts
+from zoo.vision.looks import Look, face_quality
 from zoo.vision.video import Camera, Video, is_video_file
+from zoo.vision.watching import FrameResult
 
 
 def scene(*heads):
@@ -79,6 +82,19 @@ def test_alerts_come_once_at_the_users_ages_and_crops_only_on_request(two_heads,
     ]
     _, alerts, _ = watch(two_heads, child_age=1, older_age=15, region=(0.5, 0, 1, 1))
     assert [(alert.event, alert.box[0] > 240) for alert in alerts] == [("older_person", True)]
+
+
+def test_the_users_own_groups(two_heads):
+    *_, frame, counts = loaded("age-fast").regrouped("0-97,98+").watch(two_heads)
+    assert counts.counts == {"0-97": 2, "98+": 0, "unknown": 0}
+    assert list(frame.faces[0].probabilities) == ["0-97", "98+"]
+
+
+def test_out_replaces_a_file_only_when_told_and_never_the_video(two_heads, tmp_path):
+    out = write(tmp_path / "a.mp4", b"mine")
+    assert VideoFiles(out, None, [], 1).of("clip.avi")["out"].name == "a-2.mp4"
+    assert VideoFiles(out, None, [], 1, [], overwrite=True).of("clip.avi")["out"] == out
+    assert VideoFiles(out, None, [], 1, [out], overwrite=True).of(str(out))["out"].name == "a-2.mp4"
 
 
 def test_fast_walkers_who_cross_keep_their_tracks(tmp_path):
@@ -179,13 +195,13 @@ def bell(age):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_pooling_is_steady_and_follows_the_good_looks(seed):
-    rng, person, groups = np.random.default_rng(seed), Person(1), []
+    rng, person, groups = np.random.default_rng(seed), AgedPerson(1), []
     for n in range(60):
-        person.add(bell(rng.normal(35.5, 3)), 1.0, n)
-        person.add(bell(70), 0.01, n)
+        person.add(Look(bell(rng.normal(35.5, 3)), 1.0, n))
+        person.add(Look(bell(70), 0.01, n))
         groups.append(person.group)
     assert person.age == pytest.approx(35.5, abs=1.5) and len(list(groupby(groups[10:]))) <= 2
-    assert [person.add(bell(4), 1.0, 60) for _ in range(2)] == [True, False]
+    assert [person.add(Look(bell(4), 1.0, 60)) for _ in range(2)] == [True, False]
 
 
 def test_a_small_blurred_or_turned_face_counts_for_less():

@@ -1,40 +1,26 @@
 """Follow faces from frame to frame.
 
-The whole frame is searched a few times a second. In between, each face is looked for near where its motion
-leads by its own last picture, and every few frames the detector's last network confirms it.
+The frame is searched a few times a second. In between, each face is looked for near where its motion leads
+by its own last picture, and every few frames the detector confirms it.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
 
-from zoo.vision.detect import correct_boxes, detect_faces
+from zoo.vision.frame_search import FrameDetector, FrameSearch
 
 SEARCH_SECONDS = 0.4
 CHECK_SECONDS = 0.2
-SEARCH_PIXELS = 1_000_000  # a larger frame is searched at this size; 720p is below it
 PATIENCE_SECONDS = 1.5  # how long a face may be hidden and keep its track
 _SIDE = 20  # of a face's remembered picture
-_LEAST_LIKENESS, _SURE_LIKENESS, _LEAST_SCORE = 0.5, 0.8, 0.6
-FRAME = tf.TensorSpec([None, None, 3], tf.uint8)
-BOXES = tf.TensorSpec([None, 4])
-
-Detector = Callable[[np.ndarray], np.ndarray]  # from RGB pixels to boxes
-
-
-@tf.function(input_signature=[FRAME], autograph=False)
-def _sure_faces(frame: tf.Tensor) -> tf.Tensor:
-    # Over many searches of one scene, a photo's threshold would find faces in leaves and railings.
-    faces = detect_faces(frame, working_pixels=SEARCH_PIXELS)
-    return faces.boxes[faces.scores > 0.93]
-
-
-_correct = tf.function(correct_boxes, [FRAME, BOXES], autograph=False)
+_LEAST_LIKENESS, _SURE_LIKENESS = 0.5, 0.8
+_SHIFTS = np.stack(np.meshgrid(*[np.arange(-_SIDE, _SIDE + 1) / _SIDE] * 2), -1)  # in face sizes
+_SHIFT_COSTS = 0.2 * (_SHIFTS**2).sum(-1)
 
 
 def _centre(boxes: np.ndarray) -> np.ndarray:
@@ -43,6 +29,10 @@ def _centre(boxes: np.ndarray) -> np.ndarray:
 
 def _size(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2:] - boxes[..., :2]).max(axis=-1).clip(1)
+
+
+def _moved(box: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return (box.reshape(2, 2) + shift).ravel()
 
 
 def _picture(pixels: np.ndarray, box: np.ndarray, span: int) -> np.ndarray:
@@ -64,19 +54,19 @@ class Track:
     time: float
     sightings: int = 1
     confirmed: bool = False  # whether a network has seen it a second time
+    jumped: bool = False  # whether it was out of view in the frame before, or looked much different
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
 
     def expected(self, time: float) -> np.ndarray:
         """Its box at a later time, if it keeps moving as it did."""
-        return self.box + np.tile(self.velocity * (time - self.time), 2)
+        return _moved(self.box, self.velocity * (time - self.time))
 
     def look_for(self, pixels: np.ndarray, time: float) -> tuple[np.ndarray, float]:
         """The box near the expected one that is most like its picture, and how alike the two are."""
         box = self.expected(time)
         likeness = cv2.matchTemplate(_picture(pixels, box, 3), self.picture, cv2.TM_CCOEFF_NORMED)
-        shifts = np.stack(np.meshgrid(*[np.arange(-_SIDE, _SIDE + 1) / _SIDE] * 2), -1)
-        best = np.unravel_index(np.argmax(likeness - 0.2 * (shifts**2).sum(-1)), likeness.shape)
-        return box + np.tile(shifts[best] * _size(box), 2), float(likeness[best])
+        best = np.unravel_index(np.argmax(likeness - _SHIFT_COSTS), likeness.shape)
+        return _moved(box, _SHIFTS[best] * _size(box)), float(likeness[best])
 
     def see(self, pixels: np.ndarray, box: np.ndarray, time: float, checked: bool) -> None:
         """Take in a sighting. Only a `checked` box renews the picture, which would otherwise drift."""
@@ -88,17 +78,27 @@ class Track:
         self.sightings += 1
 
 
+class Sighting(NamedTuple):
+    """A track as it was in one frame. The tracker may have moved on since."""
+
+    track: Track
+    box: np.ndarray
+    confirmed: bool
+    jumped: bool
+
+
 class Tracker:
     """Keeps the tracks of faces whose centres are in a `region` (x0, y0, x1, y1) of the frame."""
 
-    def __init__(self, region: np.ndarray, detector: Detector | None = None) -> None:
+    def __init__(self, region: np.ndarray, detector: FrameDetector) -> None:
         self.tracks: list[Track] = []
         self._region, self._searched, self._checked = region, -np.inf, -np.inf
         self._time = -np.inf  # of the frame before
-        self._detect = detector or _sure_faces
+        self._detector, self._search = detector, FrameSearch(detector, region)
 
     def _inside(self, box: np.ndarray) -> bool:
-        return bool(np.all(self._region[:2] <= _centre(box)) and np.all(_centre(box) <= self._region[2:]))
+        (x, y), (x0, y0, x1, y1) = _centre(box), self._region
+        return bool(x0 <= x <= x1 and y0 <= y <= y1)
 
     def _follow(self, pixels: np.ndarray, time: float) -> tuple[dict[Track, np.ndarray], list[Track]]:
         """The boxes of the tracks that are found again, and which of them the network checked."""
@@ -109,23 +109,19 @@ class Tracker:
         ranked = sorted(guesses, key=lambda track: -guesses[track][1])
         boxes = {track: guesses[track][0] for track in ranked if guesses[track][1] > _LEAST_LIKENESS}
         in_view = {track for track in boxes if track.time == self._time}
-        checked = [t for t in boxes if due or (t in in_view and guesses[t][1] < _SURE_LIKENESS)]
+        for track in self.tracks:
+            track.jumped = track not in in_view or guesses[track][1] < _SURE_LIKENESS
+        checked = [track for track in boxes if due or (track in in_view and track.jumped)]
         accepted = in_view.difference(checked)
         if checked:
-            corrected, scores = _correct(pixels, np.array([boxes[track] for track in checked], np.float32))
-            boxes |= dict(zip(checked, corrected.numpy(), strict=True))
-            accepted.update(compress(checked, scores.numpy() > _LEAST_SCORE))
+            corrected, are_faces = self._detector.check(pixels, [boxes[track] for track in checked])
+            boxes |= dict(zip(checked, corrected, strict=True))
+            accepted.update(compress(checked, are_faces))
         found: dict[Track, np.ndarray] = {}
         for track, box in boxes.items():
-            if track in accepted and self._inside(box) and not _is_among(box, found):
+            if track in accepted and self._inside(box) and not _is_among(box, list(found.values())):
                 found[track] = box
         return found, checked
-
-    def _search(self, pixels: np.ndarray) -> np.ndarray:
-        margin = min(pixels.shape[:2]) // 4  # a face on the region's edge must be seen whole
-        x0, y0, x1, y1 = (self._region + np.repeat([-margin, margin], 2)).clip(0).astype(int)
-        boxes = np.asarray(self._detect(pixels[y0:y1, x0:x1])) + np.array([x0, y0, x0, y0])
-        return boxes[[self._inside(box) for box in boxes]]
 
     def _claim(self, boxes: np.ndarray, lost: list[Track], time: float) -> dict[int, Track]:
         """Which of the lost tracks each new box belongs to, if any."""
@@ -138,16 +134,22 @@ class Tracker:
         pairs = zip(*linear_sum_assignment(costs.clip(max=2)), strict=True)
         return {column: lost[row] for row, column in pairs if costs[row, column] < 1}
 
-    def step(self, pixels: np.ndarray, time: float) -> tuple[list[Track], list[Track]]:
+    def step(self, pixels: np.ndarray, time: float) -> tuple[list[Sighting], list[Track]]:
         """Take in an RGB frame. Gives the tracks in view, from left to right, and those that have ended."""
         (found, checked), self._time = self._follow(pixels, time), time
         new = []
         if time - self._searched >= SEARCH_SECONDS - 1e-3:
-            self._searched, boxes = time, self._search(pixels)
-            boxes = boxes[[not _is_among(box, found) for box in boxes]]
+            self._searched = time
+            fresh: list[np.ndarray] = []
+            for box in self._search.step(pixels, time, list(found.values())):
+                if self._inside(box) and not _is_among(box, [*found.values(), *fresh]):
+                    fresh.append(box)
+            boxes = np.reshape(sorted(fresh, key=lambda box: box[0]), (-1, 4))
             owners = self._claim(boxes, [track for track in self.tracks if track not in found], time)
             found |= {track: boxes[column] for column, track in owners.items()}
             checked += owners.values()
+            for track in owners.values():
+                track.jumped = True
             new = [
                 Track(box, _picture(pixels, box, 1), time) for n, box in enumerate(boxes) if n not in owners
             ]
@@ -155,12 +157,13 @@ class Tracker:
             track.see(pixels, box, time, track in checked)
         ended = [track for track in self.tracks if time - track.time > PATIENCE_SECONDS]
         self.tracks = [track for track in self.tracks if track not in ended] + new
-        return sorted([*found, *new], key=lambda track: track.box[0]), ended
+        seen = sorted([*found, *new], key=lambda track: track.box[0])
+        return [Sighting(track, track.box, track.confirmed, track.jumped) for track in seen], ended
 
 
-def _is_among(box: np.ndarray, found: dict[Track, np.ndarray]) -> bool:
+def _is_among(box: np.ndarray, found: list[np.ndarray]) -> bool:
     """Whether most of a box, or of a smaller one that is `found`, lies in both."""
-    others = np.reshape(list(found.values()), (-1, 4))
+    others = np.reshape(found, (-1, 4))
     shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
     areas = np.minimum((others[:, 2:] - others[:, :2]).prod(axis=1), (box[2:] - box[:2]).prod())
     return bool(np.any(shared > 0.5 * areas))

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from zoo.inference.results import Result
-
-CAVEAT = "These count the faces seen, not everyone who passed. Someone who comes back is counted again."
+from zoo.vision.watching import CAVEAT
 
 
 @dataclass(frozen=True)
@@ -16,15 +15,6 @@ class TrackedFace:
     age: float | None
     group: str
     probabilities: dict[str, float] | None
-
-
-@dataclass(frozen=True)
-class FrameResult(Result):
-    """The faces of one frame, from left to right. `time` is in seconds."""
-
-    frame: int
-    time: float
-    faces: list[TrackedFace]
 
 
 @dataclass(frozen=True)
