@@ -1,0 +1,1 @@
+"""Grouping the faces of unlabelled photos by person."""

@@ -1,0 +1,1 @@
+"""Naming people through a video."""
