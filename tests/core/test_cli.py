@@ -1,3 +1,5 @@
+import csv
+import io
 import itertools
 import os
 import subprocess
@@ -115,3 +117,45 @@ def test_a_long_step_logs_its_progress(monkeypatch, caplog):
     with caplog.at_level("INFO"):
         assert list(progress.track("abcde", "Reading")) == list("abcde")
     assert caplog.messages == ["Reading: 3 of 5.", "Reading: 5 of 5."]
+
+
+def sheet(file):
+    return list(csv.DictReader(io.StringIO(file.read_text("utf-8-sig"))))
+
+
+def test_answers_as_a_table(command, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "=1+1.jpg", b"")
+    write(tmp_path / "Zoë.png", np.hstack([face(), face(1)]))
+    mine = write(tmp_path / "t.csv", "mine")
+    done = command("predict", "age-fast", "=1+1.jpg", "Zoë.png", "--csv", "t.csv")
+    bad, *faces = sheet(tmp_path / "t-2.csv")
+    assert mine.read_text() == "mine" and "t-2.csv" in done.err
+    assert (bad["input"], bad["error"], list(bad)[-1]) == (
+        "'=1+1.jpg",
+        "'=1+1.jpg: the file is empty.",
+        "error",
+    )
+    assert [(row["input"], row["face"], row["error"]) for row in faces] == [("Zoë.png", n, "") for n in "01"]
+
+    write(tmp_path / "a.png", face())
+    write(tmp_path / "pairs.csv", "a,b\na.png,a.png\na.png,gone.png\n")
+    command("verify", "face-embed", "--pairs", "pairs.csv", "--csv", "t.csv", "--overwrite")
+    assert [(row["b"], bool(row["error"])) for row in sheet(mine)] == [("a.png", False), ("gone.png", True)]
+
+
+def test_an_evaluation_replaces_neither_a_report_nor_its_labels(command, tmp_path):
+    write(tmp_path / "a.png", face())
+    write(tmp_path / "b.png", b"")
+    labels = write(tmp_path / "labels.csv", "path,age\na.png,70\nb.png,3-9\n")
+    mine = write(tmp_path / "r" / "confusion.png", "mine")
+    words = ("evaluate", "age-fast", labels, "--report", mine.parent, "--csv", labels)
+    done = command(*words)
+    assert "2 examples in" in done.err and "report-2.md" in done.err and mine.read_text() == "mine"
+    assert "(confusion-2.png)" in (mine.parent / "report-2.md").read_text()
+    rows = sheet(tmp_path / "labels-2.csv")
+    assert [(row["true_label"], bool(row["error"])) for row in rows] == [("70.0", False), ("3-9", True)]
+
+    command(*words, "--overwrite")
+    assert Image.open(mine).width > 100 and labels.read_text().startswith("path,age")
+    assert not list(tmp_path.rglob(".partial-*"))

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
+from zoo.cli.outputs import answer_sheet
 from zoo.cli.terminal import (
+    CsvOption,
     DataArgument,
     DetectorOption,
     FpsOption,
     GroupsOption,
     JsonOption,
     ModelArgument,
+    OverwriteOption,
     RateOption,
     SensitivityOption,
     VoteOption,
@@ -19,8 +22,8 @@ from zoo.cli.terminal import (
     say,
     say_figures,
     say_json,
-    warn,
 )
+from zoo.metrics.report import Report
 
 app = typer.Typer()
 
@@ -30,9 +33,11 @@ def evaluate(
     model: ModelArgument,
     data: DataArgument,
     as_json: JsonOption = False,
+    table: CsvOption = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write plots and a summary here.")
     ] = None,
+    overwrite: OverwriteOption = False,
     sensitivity: SensitivityOption = None,
     vote: VoteOption = None,
     rate: RateOption = None,
@@ -50,11 +55,11 @@ def evaluate(
         groups=groups,
         fps=fps,
     )
-    evaluation = loaded.evaluate(data, report)
-    if as_json:
-        say_json(evaluation.to_dict())
-    else:
-        say(evaluation.describe())
-        say_figures(evaluation.figures)
-    if report:
-        warn(f"The report is {report / 'report.md'}.")
+    with answer_sheet(table, [data], overwrite) as record:
+        evaluation = loaded.evaluate(data, Report(report, overwrite) if report else None)
+        if as_json:
+            say_json(evaluation.to_dict())
+        else:
+            say(evaluation.describe())
+            say_figures(evaluation.figures)
+        record(evaluation.answers or evaluation.to_rows())

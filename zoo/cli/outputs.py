@@ -1,14 +1,23 @@
 """The files that a command writes. None replaces a file without --overwrite, and none is left half made."""
 
+import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from zoo.cli.terminal import warn
+from zoo.data.sheets import plain_value, write_sheet
+from zoo.errors import ZooError
+from zoo.inference.results import Result
 from zoo.store.staging import numbered, write_new
 
 _LONGEST_STEM = 220  # bytes; most disks allow a name 255
+
+Record = Callable[[Iterable[dict[str, Any]]], None]  # adds rows to a table
 
 
 def _key(path: str | Path) -> str:
@@ -80,7 +89,42 @@ class OutputNames:
 
         With `reuse`, a file that has the very same content already is not written a second time.
         """
-        wanted = self._wanted(source, ending)
+        return self.write_as(self._wanted(source, ending), ending, write, reuse)
+
+    def write_as(
+        self, wanted: Path, ending: str, write: Callable[[Path], object], reuse: bool = False
+    ) -> Path:
+        """Like `write`, for a file that the user has named."""
         target = write_new(self._unused(wanted, ending), write, self._overwrite, reuse)
         report_renamed(wanted, target)
         return target
+
+
+def rows_of(result: Result) -> Iterator[dict[str, Any]]:
+    """A result's rows, which cost nothing unless a table reads them."""
+    yield from result.to_rows()
+
+
+@contextmanager
+def answer_sheet(file: Path | None, inputs: Sequence[object], overwrite: bool) -> Iterator[Record]:
+    """The table of --csv: a function that adds rows. The file appears when all are in.
+
+    The columns are known only then, so the rows wait on the disk, and memory stays flat.
+    """
+    if file is None:
+        yield lambda _: None
+        return
+    if file.exists() and not file.is_file():
+        raise ZooError(f"--csv names a file to write, and {file} is not one.")
+    names, columns = OutputNames(file.parent, [], inputs, overwrite), dict[str, None]()
+    with tempfile.TemporaryFile("w+", dir=file.parent) as waiting:
+
+        def add(rows: Iterable[dict[str, Any]]) -> None:
+            for row in rows:
+                columns.update(dict.fromkeys(row))
+                print(json.dumps(row, default=plain_value), file=waiting)
+
+        yield add
+        waiting.seek(0)
+        header = [*(column for column in columns if column != "error"), "error"]
+        names.write_as(file, file.suffix, lambda stage: write_sheet(stage, header, map(json.loads, waiting)))

@@ -2,17 +2,21 @@
 
 import os
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from zoo import registry
+from zoo.cli.outputs import answer_sheet, rows_of
 from zoo.cli.terminal import (
+    CsvOption,
     DetectorOption,
     FpsOption,
     JsonOption,
     ModelArgument,
+    OverwriteOption,
     RateOption,
     ServedNameOption,
     ServerOption,
@@ -37,6 +41,8 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="A table with the columns a and b.")
     ] = None,
     as_json: JsonOption = False,
+    table: CsvOption = None,
+    overwrite: OverwriteOption = False,
     rate: RateOption = None,
     detector: DetectorOption = None,
     server: ServerOption = None,
@@ -55,7 +61,12 @@ def verify(
     listed: list[Any] = pairs_to_verify(pairs) if pairs else [(a, b)]
     results = loaded.stream(listed, server, name)
     shown = results if sys.stdout.isatty() else track(results, "Comparing", len(listed))
-    raise typer.Exit(int(not all([say_result(result, as_json) for result in shown])))  # noqa: C419
+    whole = True
+    with answer_sheet(table, [pairs, *chain.from_iterable(listed)], overwrite) as record:
+        for result in shown:
+            record(rows_of(result))
+            whole &= say_result(result, as_json)
+    raise typer.Exit(int(not whole))
 
 
 @app.command()

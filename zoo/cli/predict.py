@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from zoo.cli import video
-from zoo.cli.outputs import OutputNames
+from zoo.cli.outputs import OutputNames, Record, answer_sheet, rows_of
 from zoo.cli.terminal import (
+    CsvOption,
     DetectorOption,
     FpsOption,
     GroupsOption,
@@ -44,6 +45,7 @@ def predict(
         list[str] | None, typer.Argument(metavar="PATH...", help="Files, or folders to search.")
     ] = None,
     as_json: JsonOption = False,
+    table: CsvOption = None,
     plot: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each answer over its input.")] = None,
     out: Annotated[
         Path | None,
@@ -120,14 +122,17 @@ def predict(
     files = OutputNames(out, paths, sources, overwrite) if out and not videos else None
 
     whole = True
-    for is_video, pairs in groupby(zip(moving, sources, strict=True), lambda pair: pair[0]):
-        alike = [source for _, source in pairs]
-        if is_video and watcher and videos:
-            for source in alike:
-                options = watching | videos.of("camera" if camera else source)
-                whole &= video.watch(watcher, source if camera else str(source), as_json, options)
-        else:
-            whole &= _answer(loaded, loaded.stream(alike, server, name), len(alike), as_json, files, plots)
+    with answer_sheet(table, sources, overwrite) as record:
+        for is_video, pairs in groupby(zip(moving, sources, strict=True), lambda pair: pair[0]):
+            alike = [source for _, source in pairs]
+            if is_video and watcher and videos:
+                for source in alike:
+                    options = watching | videos.of("camera" if camera else source)
+                    whole &= video.watch(watcher, source if camera else str(source), as_json, options)
+            else:
+                whole &= _answer(
+                    loaded, loaded.stream(alike, server, name), len(alike), as_json, files, plots, record
+                )
     raise typer.Exit(int(not whole))
 
 
@@ -138,6 +143,7 @@ def _answer(
     as_json: bool,
     files: OutputNames | None,
     plots: OutputNames | None,
+    record: Record,
 ) -> bool:
     """Print, write and draw each answer. Returns whether all had one."""
     from zoo.progress import track
@@ -145,6 +151,7 @@ def _answer(
     whole = True
     # On a terminal, the answers themselves show the progress.
     for result in results if sys.stdout.isatty() else track(results, "Predicting", count):
+        record(rows_of(result))
         if not say_result(result, as_json):
             whole = False
             continue

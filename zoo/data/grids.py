@@ -337,12 +337,16 @@ def read_array(source: Any) -> np.ndarray:
         if isinstance(source, Path):
             if source.stat().st_size > MAX_TABLE_BYTES:
                 raise InputError(f"the file is larger than {MAX_TABLE_BYTES // 10**6} MB")
-            source = np.load(source, mmap_mode="r")
+            with warnings.catch_warnings(action="ignore"):
+                source = np.load(source, mmap_mode="r")
         array = np.asarray(source)
     except OSError as error:
         raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
-    except (ValueError, EOFError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # NumPy reads a header as Python source, so a damaged one raises anything
         raise InputError("it is not a whole array of numbers") from error
     if array.dtype.kind not in "iuf":
         raise InputError(f"an input is a path or an array of numbers; this holds {array.dtype}")
-    return array.astype(float)
+    with np.errstate(invalid="ignore"):
+        return array.astype(float)

@@ -13,7 +13,7 @@ import numpy as np
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """A number, a flag, text, or None for an empty cell."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
@@ -42,7 +42,7 @@ class CsvWriter:
 
     def add(self, row: Mapping[str, Any]) -> None:
         """Write one row."""
-        cells = {column: _plain(value) for column, value in row.items()}
+        cells = {column: plain_value(value) for column, value in row.items()}
         risky = {c: f"'{text}" for c, text in cells.items() if isinstance(text, str) and _FORMULA.match(text)}
         self._writer.writerow(cells | risky)
 
@@ -61,7 +61,7 @@ def _write_workbook(file: Path, columns: Sequence[str], rows: Iterable[Mapping[s
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
-        if not isinstance(value := _plain(value), str):
+        if not isinstance(value := plain_value(value), str):
             return value
         text = WriteOnlyCell(sheet, "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value))
         text.data_type = "s"  # not a formula, whatever it starts with

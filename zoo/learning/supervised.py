@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import tensorflow as tf
 
 from zoo.data.examples import Example, read_examples
 from zoo.inference.results import R
-from zoo.metrics.evaluation import Evaluation, answers, report_folder
+from zoo.metrics.evaluation import Evaluation, LabelledAnswers, comparable, predictions
+from zoo.metrics.report import Report
 from zoo.model import Model, StrPath
 from zoo.store.manifest import Figure
 
@@ -39,15 +41,17 @@ class Supervised(Model[R]):
         return read_examples(data, self.find_examples)
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
-        examples, folder = self.read_data(data), report_folder(report)
-        results = answers(self, [example.path for example in examples])
+        examples, wanted = self.read_data(data), Report.at(report)
+        predicted = predictions(self, [example.path for example in examples])
+        results = comparable(self, predicted)
         evaluation = Evaluation(
             self.manifest.identity,
             len(examples),
             sum(result is None for result in results),
             int(self.has_seen(examples).sum()),
             self.figures(examples, results),
+            LabelledAnswers(examples, predicted),
         )
-        if folder:
-            evaluation.write(folder, self.draw_report(examples, results, folder), self.notice)
+        if wanted:
+            wanted.write(evaluation, partial(self.draw_report, examples, results), self.notice)
         return evaluation

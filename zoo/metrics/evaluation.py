@@ -3,13 +3,14 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from zoo.data.examples import Example
 from zoo.inference.display import Tabular, html_table
-from zoo.inference.results import Failure
+from zoo.inference.results import Failure, Result
 from zoo.progress import track
 from zoo.store.card import figure_tables, literal
 from zoo.store.manifest import Figure, Identity
@@ -26,15 +27,42 @@ class Figures(list[Figure], Tabular):
         return [{"slice": figure.slice} | figure.model_dump() for figure in self]
 
 
+def _true_label(example: Example) -> Any:
+    """A label as one cell. An exact age is a number, and masks are their paths."""
+    label = example.label
+    if isinstance(label, tuple) and isinstance(label[0], Path):
+        return "; ".join(map(str, label))
+    if isinstance(label, tuple) and label[0] == label[-1]:
+        return label[0]
+    return example.label_name or label
+
+
+@dataclass(frozen=True)
+class LabelledAnswers:
+    """Flat rows of results beside their examples' labels, made only when they are asked for."""
+
+    examples: Sequence[Example]
+    results: Sequence[Result]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for example, result in zip(self.examples, self.results, strict=True):
+            first = {"input": result.input, "true_label": _true_label(example)}
+            yield from (first | row for row in result.to_rows())
+
+
 @dataclass(frozen=True)
 class Evaluation(Tabular):
-    """How a model did. The `n_failed` examples with no answer count as wrong."""
+    """How a model did. The `n_failed` examples with no answer count as wrong.
+
+    `answers` gives a flat row for each answer, face or pair, with its `true_label`, or with an `error`.
+    """
 
     model: Identity
     n: int
     n_failed: int
     n_trained_on: int
     figures: list[Figure]
+    answers: Iterable[dict[str, Any]] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "figures", Figures(self.figures))
@@ -62,8 +90,14 @@ class Evaluation(Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        figures = [figure.model_dump() for figure in self.figures]
-        return {**asdict(self), "trained_on_data": self.trained_on_data, "figures": figures}
+        return {
+            "model": asdict(self.model),
+            "n": self.n,
+            "n_failed": self.n_failed,
+            "n_trained_on": self.n_trained_on,
+            "figures": [figure.model_dump() for figure in self.figures],
+            "trained_on_data": self.trained_on_data,
+        }
 
     def describe(self) -> str:
         """The counts, in words."""
@@ -99,11 +133,21 @@ class Answering(Protocol):
     def judged(self, result: Any) -> bool: ...
 
 
-def answers(model: Answering, sources: Sequence[Any]) -> list[Any]:
-    """The model's result for each source, or None where it has none to compare with a label."""
+def predictions(model: Answering, sources: Sequence[Any]) -> list[Result]:
+    """The model's result or failure for each source. The first failures are logged."""
     results = list(track(model.stream(sources), "Predicting", len(sources)))
     report_failures([result.error for result in results if isinstance(result, Failure)])
+    return results
+
+
+def comparable(model: Answering, results: Sequence[Result]) -> list[Any]:
+    """The results, with None for each that cannot be compared with a label."""
     return [None if isinstance(r, Failure) or not model.judged(r) else r for r in results]
+
+
+def answers(model: Answering, sources: Sequence[Any]) -> list[Any]:
+    """The model's result for each source, or None where it has none to compare with a label."""
+    return comparable(model, predictions(model, sources))
 
 
 def report_folder(report: str | os.PathLike[str] | None) -> Path | None:
