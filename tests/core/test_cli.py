@@ -86,6 +86,8 @@ def test_convert_keeps_the_pixels_and_overwrites_nothing(command, tmp_path):
         (["predict", "age-fast", "x.jpg", "--out", "o"], "no file to write"),
         (["export", "age-fast", "--repo", "r", "--name", "../x"], "A served name"),
         (["finetune", "age-fast", ".", "--out", "o"], "no labelled photos"),
+        (["predict", "age-fast", "rtsp://ann:secret@door/live"], "rtsp://ann:***@door/live: "),
+        (["predict", "age-fast", "x.jpg", "--csv", "."], "is not one"),
         (["serve", "--repo", "."], "no model that can be loaded"),
     ],
 )

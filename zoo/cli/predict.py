@@ -1,6 +1,7 @@
 """`zoo predict`."""
 
 import errno
+import os
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -29,6 +30,7 @@ from zoo.cli.terminal import (
     warn,
 )
 from zoo.data.paths import files_or_path
+from zoo.data.urls import hide_password
 from zoo.errors import ModelError, ZooError
 from zoo.inference.results import Result
 
@@ -76,7 +78,10 @@ def predict(
     """Run a model on files. A bad file does not stop the rest; the exit status is then 1."""
     if bool(paths) == bool(camera):
         raise ZooError("Give files or folders, or else --camera.")
-    paths = paths or []
+    # A camera's URL given as a path is no file, and its error names it.
+    paths = [
+        hide_password(path) if "://" in path and not os.path.exists(path) else path for path in paths or []
+    ]
     watching = {
         "region": video.parse_region(region),
         "child_age": child_age,
@@ -94,22 +99,21 @@ def predict(
         groups=groups,
         fps=fps,
     )
-    from zoo.tasks.age.model import AgeModel
     from zoo.vision.video import Camera, is_video_file
 
-    watcher = loaded if isinstance(loaded, AgeModel) else None
+    watcher = video.watcher(loaded)
     also = is_video_file if watcher else lambda _: False
     sources: list[Any] = [Camera(camera)] if camera and watcher else []
     for path in paths:
-        # As text, a path takes a fifth of the memory.
+        # As text, a long list of paths takes far less memory.
         sources += map(str, files_or_path(path, lambda file: loaded.takes(file) or also(file)))
     moving = [isinstance(source, Camera) or also(source) for source in sources]
 
     if not any(moving):
         if camera or crops or any(value is not None for value in watching.values()):
             raise ZooError(
-                "--camera, --region, --child-age, --older-age, --interval and --crops need an age model "
-                "and a video."
+                "--camera, --region, --child-age, --older-age, --interval and --crops need a video, and an "
+                "age model or a face model with people enrolled."
             )
         if out and not loaded.output_ending(paths[0]):
             raise ModelError(f"{loaded.name} has no file to write to --out. Did you mean --plot, or --json?")
@@ -117,7 +121,7 @@ def predict(
         raise ZooError("A video is followed on this machine. Leave out --server.")
     elif plot and all(moving):
         raise ZooError("--plot draws photos. For an annotated video, use --out.")
-    videos = video.VideoFiles(out, crops, paths, sum(moving)) if any(moving) else None
+    videos = video.VideoFiles(out, crops, paths, sum(moving), sources, overwrite) if any(moving) else None
     plots = OutputNames(plot, paths, sources, overwrite) if plot else None
     files = OutputNames(out, paths, sources, overwrite) if out and not videos else None
 
@@ -128,7 +132,7 @@ def predict(
             if is_video and watcher and videos:
                 for source in alike:
                     options = watching | videos.of("camera" if camera else source)
-                    whole &= video.watch(watcher, source if camera else str(source), as_json, options)
+                    whole &= video.watch(watcher, source, as_json, options, lambda r: record(rows_of(r)))
             else:
                 whole &= _answer(
                     loaded, loaded.stream(alike, server, name), len(alike), as_json, files, plots, record
