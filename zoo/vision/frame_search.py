@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import cv2
@@ -20,6 +21,7 @@ _BUDGET = {"mtcnn": 320_000, "haar": 320_000, "yunet": SEARCH_PIXELS}  # pixels 
 _CELL = 4  # pixels; frames are compared by the mean colours of such squares
 _LEAST_CHANGE = 16  # of 255, in one colour; a sensor's noise and a codec's stay below it
 _REMEMBERED = 4  # searched frames
+_AT_ONCE = 4  # patches
 _NO_BOXES = np.zeros((0, 4), np.float32)
 
 
@@ -150,12 +152,15 @@ class FrameSearch:
         cost = sum(map(_area, patches)) * _CELL**2
         self._credit = min(self._credit + _BUDGET[self._detector.name], SEARCH_PIXELS)
         in_full = cost <= self._credit or self._credit == SEARCH_PIXELS
-        found, view = [_NO_BOXES], _blanked(view, np.reshape(known, (-1, 4)) - corner)
-        for patch in patches:
+        view = _blanked(view, np.reshape(known, (-1, 4)) - corner)
+
+        def search(patch: np.ndarray) -> np.ndarray:
             left, top, right, bottom = np.rint(patch * cell).astype(int)
             boxes = self._detector.search(view[top:bottom, left:right], scale if in_full else scale / 2)
-            found.append(boxes + corner + np.array([left, top, left, top]))
-        boxes = np.concatenate(found)
+            return boxes + corner + np.array([left, top, left, top])
+
+        with ThreadPoolExecutor(_AT_ONCE) as searchers:  # a small patch keeps only one core busy
+            boxes = np.concatenate([_NO_BOXES, *searchers.map(search, patches)])
         if in_full:
             self._credit = max(self._credit - cost, 0)
             self._faceless.append((cells, outside([*known, *boxes])))

@@ -44,14 +44,19 @@ def _links(queries: np.ndarray, keys: np.ndarray, threshold: float) -> np.ndarra
 
 
 def _neighbourhoods(queries: np.ndarray, keys: np.ndarray, threshold: float, block: int) -> list[list[int]]:
-    """Sets of linked rows, none larger than a block. The weakest links are those that are cut."""
+    """Batches of rows, none larger than a block. Linked rows stay together, but for the weakest links."""
     if len(queries) <= block:
         return [list(range(len(queries)))]
     sets = DisjointSet(range(len(queries)))
     for a, b in _links(queries, keys, threshold).tolist():
         if sets.subset_size(a) + sets.subset_size(b) <= block:
             sets.merge(a, b)
-    return [sorted(rows) for rows in sets.subsets()]
+    batches: list[list[int]] = [[]]  # a call to scikit-learn costs as much as clustering a few hundred rows
+    for rows in sets.subsets():
+        if batches[-1] and len(batches[-1]) + len(rows) > block // 16:
+            batches.append([])
+        batches[-1] += sorted(rows)
+    return batches
 
 
 def average_linkage(
