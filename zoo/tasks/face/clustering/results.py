@@ -115,10 +115,11 @@ class Clustering:
         require_free(Path(folder))
         if lost := next((m.input for _, m in self._members() if not os.path.isfile(m.input)), None):
             raise InputError(f"The table names each photo by its path, and {lost} is not a file.")
-        rows = (
-            dict(zip(COLUMNS, (os.path.abspath(member.input), None, *member.box, number), strict=True))
-            for number, member in self._members()
+        # In whole pixels, since a spreadsheet that expects a decimal comma takes 12.5 for a date.
+        cells = (
+            (os.path.abspath(m.input), None, *map(round, m.box), number) for number, m in self._members()
         )
+        rows = (dict(zip(COLUMNS, row, strict=True)) for row in cells)
         with staged_folder(Path(folder).resolve(), private=True) as stage:
             write_sheet(stage / TABLE, COLUMNS, rows)
             for name, faces in track(list(self._sheets()), "Drawing"):
