@@ -14,6 +14,7 @@ from zoo.data.text import read_text, table_texts
 from zoo.errors import DataError
 from zoo.gallery.people import named, people_files, person_numbers
 from zoo.model import StrPath
+from zoo.tasks.face.verification.boxes import people_in_table
 from zoo.vision.files import is_image_file
 
 MOST_PAIRS = 3000  # of each kind, where pairs are drawn
@@ -85,8 +86,11 @@ def _celeba(file: Path) -> Iterator[tuple[Path, str]]:
 
 def face_photos(data: Path) -> Iterable[Example]:
     """Photos of known people: a folder a person, a table of path and person, or CelebA's identity file."""
-    is_celeba = data.name.casefold() == "identity_celeba.txt"
-    return map(_with_public_name, named(_celeba(data)) if is_celeba else people_files(data, is_image_file))
+    if data.name.casefold() == "identity_celeba.txt":
+        return named(_celeba(data))
+    return map(
+        _with_public_name, people_files(data, is_image_file) if data.is_dir() else people_in_table(data)
+    )
 
 
 def _lfw(file: Path, lines: list[list[str]]) -> PairSet:
