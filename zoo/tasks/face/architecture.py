@@ -21,6 +21,7 @@ Portion = str | tuple[int, int, int, int]
 
 EMBED_SIDE = 80
 HYBRID_SIDE = 64
+SFACE_SIDE = 112
 PORTION_SIDE = 32  # a power of two, so that no pooling window holds parts of both faces until the last
 # Of the hybrid's crop: top, bottom, left, right.
 PORTIONS = {
@@ -29,6 +30,18 @@ PORTIONS = {
     "upper half": (10, 42, 12, 52),
     "lower half": (28, 60, 14, 50),
 }
+# Each block's filters and stride.
+_MOBILENET = (
+    (64, 1),
+    (128, 2),
+    (128, 1),
+    (256, 2),
+    (256, 1),
+    (512, 2),
+    *[(512, 1)] * 5,
+    (1024, 2),
+    (1024, 1),
+)
 _ARCFACE = [
     (38.2946, 51.6963),
     (73.5318, 51.5014),
@@ -64,6 +77,38 @@ def face_embed(
     face = keras.Input(input_shape, name="face")
     features = layers.Flatten()(resnet18(as_rgb(face), blocks)[-1])
     return keras.Model(face, layers.Dense(embedding_size, name="head")(features), name="face_embed")
+
+
+def _activated(x: KerasTensor, convolution: layers.Layer) -> KerasTensor:
+    if convolution.strides == (2, 2):  # "same" would pad the other two sides
+        x = layers.ZeroPadding2D(((1, 0), (1, 0)))(x)
+    return layers.PReLU(shared_axes=[1, 2], name=f"{convolution.name}-prelu")(convolution(x))
+
+
+def face_sface(embedding_size: Count = 128) -> keras.Model:
+    """SFace's MobileNet, untrained, with its batch norms folded into the layers beside them.
+
+    It is the network of `face_recognition_sface_2021dec`, which OpenCV publishes.
+
+    Args:
+        embedding_size: The length of the output, which is not normalised.
+
+    Returns:
+        A model from (n, 112, 112, 3), RGB from 0 to 255 in ArcFace's alignment, to (n, embedding_size).
+
+    Example:
+        >>> zoo.build("face-sface").summary()
+    """
+    face = keras.Input((SFACE_SIDE, SFACE_SIDE, 3), name="face")
+    x = layers.Rescaling(1 / 128, -127.5 / 128)(face)
+    x = _activated(x, layers.Conv2D(32, 3, padding="same", name="stem"))
+    for block, (filters, stride) in enumerate(_MOBILENET):
+        padding = "same" if stride == 1 else "valid"
+        x = _activated(x, layers.DepthwiseConv2D(3, stride, padding, name=f"block{block}-depthwise"))
+        x = _activated(x, layers.Conv2D(filters, 1, name=f"block{block}-pointwise"))
+    return keras.Model(
+        face, layers.Dense(embedding_size, name="head")(layers.Flatten()(x)), name="face_sface"
+    )
 
 
 def learning_network(input_shape: tuple[int, ...], blocks: int) -> keras.Model:

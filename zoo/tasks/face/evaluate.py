@@ -1,9 +1,12 @@
 """How good a set of verification scores is. A pair with no score, marked NaN, counts as wrong."""
 
+from typing import Any
+
 import numpy as np
 
 from zoo.metrics.intervals import auc, balanced_threshold, bootstrap, share
 from zoo.store.manifest import Figure
+from zoo.tasks.face.data import PairSet
 
 
 def worst_if_missing(same: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -47,3 +50,14 @@ def pair_figures(
         *share("precision", same[right == same], part, people[right == same]),
         *area,
     ]
+
+
+def pair_answers(listed: PairSet, scores: np.ndarray, threshold: float | None) -> list[dict[str, Any]]:
+    """A flat row for each pair, with its label and its call, or with an error."""
+    answers = []
+    for rows, same, score in zip(*(part.tolist() for part in (*listed.pairs, scores)), strict=True):
+        a, b = (str(listed.photos[row].source) for row in rows)
+        call = {"same": None if threshold is None else score >= threshold, "score": round(score, 5)}
+        outcome = {"error": "A photo was refused."} if np.isnan(score) else call
+        answers.append({"a": a, "b": b, "true_label": same, **outcome})
+    return answers

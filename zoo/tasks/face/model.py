@@ -1,8 +1,8 @@
-"""`face-embed` and `face-hybrid`."""
+"""`face-embed`, `face-sface` and `face-hybrid`."""
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import keras
 import numpy as np
@@ -25,18 +25,28 @@ from zoo.tasks.face import architecture as networks
 from zoo.tasks.face.architecture import Pairing
 from zoo.tasks.face.data import face_photos
 from zoo.tasks.face.pipeline import arrangements
+from zoo.tasks.face.published.sface import SFACE
 from zoo.tasks.face.results import FacesResult, NamedFace
+from zoo.tasks.face.verification.crowding import Corrected, Crowding
+from zoo.tasks.face.verification.joint_bayes import JointBayes
 from zoo.tasks.face.verification.rates import Tail, require_rate
 from zoo.tasks.face.verification.tops import WIDTH, Top, build_top, top_scores
 from zoo.tasks.face.verification.verifier import MIN_FACE, VERIFY, PairSettings, Verifier
+from zoo.tasks.face.verification.whitening import Whitened
 from zoo.vision.checkpoints import RESNET18
-from zoo.vision.faces import Framing, find_faces
+from zoo.vision.faces import Detector, Framing, find_faces, load_detector
 from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import portrait
 
+if TYPE_CHECKING:
+    from zoo.tasks.face.clustering.results import Clustering
+    from zoo.tasks.face.video.watch import Naming
+    from zoo.vision.video import Camera
+
 BACKBONE = "backbone.json"
-JOINT_BAYES = "joint_bayes.safetensors"
+METRICS = {kind.file: kind for kind in (JointBayes, Whitened)}
 TOP = "top.safetensors"
+THUMBNAIL = 16  # pixels a side
 HYBRID_FRAMING = Framing(networks.template(0.8, 0.06), networks.HYBRID_SIDE, MIN_FACE)
 
 
@@ -46,6 +56,7 @@ class EmbedSettings(PairSettings):
     gallery_impostors: Tail | None = None
     false_alarm_rate: float = 0.01  # of a stranger's face being named, whatever the gallery's size
     pixels: str = ""  # what a published backbone expects, such as "RGB, -1 to 1"
+    detector: Detector = "mtcnn"
 
 
 class FaceEmbed(Verifier, Enrolling[Any]):
@@ -57,15 +68,15 @@ class FaceEmbed(Verifier, Enrolling[Any]):
     item = "photo"
     max_people = 500_000
     find_people = staticmethod(face_photos)
+    detectors: ClassVar[tuple[Detector, ...]] = ("mtcnn", "yunet")
 
     @cached_property
     def backbones(self) -> HubBackbones:
         return HubBackbones([(RESNET18, "")])
 
     def drop_calibration(self) -> None:
-        """The Joint Bayesian scoring goes too: it was fitted to the earlier embeddings."""
-        self.files = {name: content for name, content in self.files.items() if name != JOINT_BAYES}
-        self.metric = Cosine()
+        """The scoring goes too: it was fitted to the earlier embeddings."""
+        self.use_metric(Cosine())
         self.set(impostors=None, gallery_impostors=None)
 
     def load_network(self) -> keras.Model:
@@ -80,14 +91,33 @@ class FaceEmbed(Verifier, Enrolling[Any]):
     @property
     def framing(self) -> Framing:
         template = networks.template() if BACKBONE in self.files else networks.template(0.88, 0.04)
-        return Framing(template, self._network.input_shape[1], MIN_FACE)
+        return Framing(template, self._network.input_shape[1], MIN_FACE, self.settings.detector)
 
     @cached_property
     def metric(self) -> Cosine:  # type: ignore[override]
-        """Joint Bayesian scoring where the model has it."""
-        from zoo.tasks.face.verification.joint_bayes import JointBayes
+        """The scoring, with the correction for look-alikes if the model has one."""
+        return Corrected(self.plain_metric, self.crowding) if self.crowding else self.plain_metric
 
-        return JointBayes.unpack(self.files[JOINT_BAYES]) if JOINT_BAYES in self.files else Cosine()
+    @cached_property
+    def plain_metric(self) -> Cosine:
+        """The scoring before any correction."""
+        stored = (kind.unpack(self.files[name]) for name, kind in METRICS.items() if name in self.files)
+        return next(stored, Cosine())
+
+    def use_metric(self, metric: Cosine) -> None:
+        """Take this scoring, with no correction for look-alikes. The threshold must then be set again."""
+        self.files = {name: content for name, content in self.files.items() if name not in METRICS}
+        if isinstance(metric, JointBayes | Whitened):
+            self.files[metric.file] = metric.pack()
+        self.use_crowding(None)
+
+    def use_crowding(self, crowding: Crowding | None) -> None:
+        super().use_crowding(crowding)
+        for name in ("metric", "plain_metric"):
+            self.__dict__.pop(name, None)
+
+    def crowd_vectors(self, codes: tf.Tensor) -> tf.Tensor:
+        return self.plain_metric.queries(codes)
 
     def encode(self, crops: tf.Tensor) -> tf.Tensor:
         """Unit embeddings: the mean of each face's and its mirror's."""
@@ -95,16 +125,20 @@ class FaceEmbed(Verifier, Enrolling[Any]):
         both = self._network(tf.concat([pixels, tf.reverse(pixels, [2])], 0), training=False)
         return tf.math.l2_normalize(tf.reduce_sum(tf.reshape(both, [2, -1, both.shape[1]]), 0), 1)
 
+    def embed(self, crops: tf.Tensor) -> tf.Tensor:
+        """`encode` for any number of crops, none included."""
+        return in_chunks(self.encode, crops, 16, tf.zeros([0, self._network.output_shape[1]]))
+
     def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
         return self.metric.paired(a, b)
 
     def template_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        faces = self.crop_graph(**inputs)
-        return {"status": faces["status"], "template": self.encode(faces["inputs"])}
+        faces = self.code_graph(**inputs)
+        return {"status": faces["status"], "template": faces["code"]}
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         faces = find_faces(inputs["image_bytes"], self.framing)
-        embeddings = in_chunks(self.encode, faces.crops, 16, tf.zeros([0, self._network.output_shape[1]]))
+        embeddings = self.embed(faces.crops)
         each = {"boxes": faces.boxes, "embeddings": embeddings}
         if self.people:
             found = self.identify(embeddings)
@@ -140,7 +174,16 @@ class FaceEmbed(Verifier, Enrolling[Any]):
         draw_boxes(*preview(source), boxes, file)
 
     def configure(self, **options: Any) -> None:
-        """Choose the `false_accept_rate` of `verify`, or a gallery's `false_alarm_rate`."""
+        """Choose the `false_accept_rate` of `verify`, a gallery's `false_alarm_rate`, or the `detector`."""
+        if (detector := str(options.pop("detector", self.settings.detector)).lower()) not in self.detectors:
+            raise ModelError(
+                f"The detector of {self.name} is {' or '.join(self.detectors)}; got {detector!r}."
+            )
+        if detector != self.settings.detector:
+            note = f"Its detector is {detector}. The threshold and the figures below are from another."
+            self.set(detector=detector)
+            self.revise(limits=[note, *self.manifest.limits])
+            load_detector(self.framing)
         if "false_alarm_rate" in options:
             self.set(false_alarm_rate=require_rate(options.pop("false_alarm_rate")))
             if self.people:
@@ -157,9 +200,11 @@ class FaceEmbed(Verifier, Enrolling[Any]):
 
     def threshold_for(self, people: int) -> float:
         """The threshold that holds the false-alarm rate in a gallery of this many people."""
-        settings = self.settings
-        tails = (settings.impostors, settings.gallery_impostors)
-        return max(tail.threshold(settings.false_alarm_rate / people) for tail in tails)
+        pairs, gallery = self.settings.impostors, self.settings.gallery_impostors
+        rate = self.settings.false_alarm_rate
+        # People enrolled from one photo are pairs. The worst of several slices has those in it already.
+        least = pairs.threshold(rate if gallery.slices > 1 else rate / people)
+        return max(least, gallery.threshold(rate / people))
 
     @property
     def stranger_threshold(self) -> float:
@@ -181,6 +226,55 @@ class FaceEmbed(Verifier, Enrolling[Any]):
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """On pairs of photos or, with people enrolled, on how photos are named."""
         return (Enrolling if self.people else Verifier).evaluate(self, data, report)
+
+    @property
+    def watches_video(self) -> bool:
+        """Whether it has people to name in a video."""
+        return bool(self.people)
+
+    def watch(self, source: "StrPath | Camera", **options: Any) -> "Naming":
+        """Name the enrolled people in a video file or a `Camera`. See docs/video.md."""
+        from zoo.tasks.face.video.watch import Naming
+
+        self.refresh()
+        return Naming(self, source, **options)
+
+    def cluster(self, inputs: Any, threshold: float | None = None) -> "Clustering":
+        """Group the faces in unlabelled photos by person. See docs/clustering.md."""
+        from zoo.tasks.face.clustering.photos import cluster_photos
+
+        self.refresh()
+        return cluster_photos(self, inputs, threshold)
+
+
+class FaceSFace(FaceEmbed):
+    """OpenCV's YuNet and SFace. A folder holds only those of SFace's layers that fine-tuning has changed."""
+
+    detectors = ("yunet",)
+
+    @cached_property
+    def backbones(self) -> HubBackbones:
+        return HubBackbones([(SFACE, "")], stay_on_hub=True)
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(networks.template(), self._network.input_shape[1], MIN_FACE, "yunet")
+
+    def networks(self) -> list[keras.Model]:
+        load_detector(self.framing)
+        return super().networks()
+
+    def encode(self, crops: tf.Tensor) -> tf.Tensor:
+        """Unit embeddings. A few faces at a time stay in the processor's cache, and two lots run at once."""
+
+        def run(some: tf.Tensor) -> tf.Tensor:
+            return self._network(tf.cast(some, tf.float32), training=False)
+
+        empty = tf.zeros([0, self._network.output_shape[1]])
+        return tf.math.l2_normalize(in_chunks(run, crops, 2, empty), 1)
+
+    def embed(self, crops: tf.Tensor) -> tf.Tensor:
+        return self.encode(crops)
 
 
 class HybridSettings(PairSettings):
@@ -230,7 +324,15 @@ class FaceHybrid(Verifier):
         return tf.reshape(tf.nn.softmax(self._network(joined, training=False)), [-1, WIDTH])
 
     def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-        return top_scores(self.top, self.features(a, b))
+        scores = top_scores(self.top, self.features(a, b))
+        if not self.crowding:
+            return scores
+        return scores - sum(self.crowding.penalties(self.crowd_vectors(side)) for side in (a, b))
+
+    def crowd_vectors(self, codes: tf.Tensor) -> tf.Tensor:
+        """The ConvNets give no vector for one face, so this is a thumbnail of it and its mirror, averaged."""
+        small = tf.image.resize(codes + tf.reverse(codes, [2]), [THUMBNAIL, THUMBNAIL], "area")
+        return tf.math.l2_normalize(tf.reshape(small, [-1, small.shape[1:].num_elements()]), 1)
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return self.pair_graph(**inputs)

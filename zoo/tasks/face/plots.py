@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from zoo.metrics.plots import draw_scores
 from zoo.tasks.face.evaluate import worst_if_missing
 
 
@@ -19,3 +20,15 @@ def draw_roc(curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]], file: 
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right", fontsize=8)
     figure.savefig(file)
+
+
+def draw_pair_scores(
+    same: np.ndarray, scores: np.ndarray, threshold: float | None, folder: Path
+) -> list[Path]:
+    """Draw both kinds of pair's scores and, if there are both, the ROC curve. Returns the files."""
+    files = [folder / "scores.png"]
+    draw_scores({"one person": scores[same], "two people": scores[~same]}, threshold, files[0])
+    if 0 < same.sum() < len(same):
+        files.append(folder / "roc.png")
+        draw_roc({"ROC": {"all pairs": (same, scores)}}, files[1])
+    return files

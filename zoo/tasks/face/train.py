@@ -51,7 +51,7 @@ class FaceTrainer(PeopleTrainer[M]):
     def prepare(
         self, model: M, examples: Sequence[Example], folder: Path | None
     ) -> tuple[Tensors, np.ndarray]:
-        return prepare(model, [example.path for example in examples], folder, model.crop_graph)
+        return prepare(model, [example.source for example in examples], folder, model.crop_graph)
 
     def check(self, job: Job) -> None:
         if not len(job.validation) and (
@@ -69,7 +69,12 @@ class FaceTrainer(PeopleTrainer[M]):
             false_accept_rate=self.request.options.get("false_accept_rate", model.settings.false_accept_rate)
         )
         kept = "" if len(rows) else "There are too few people to set a threshold on, so it is the parent's. "
-        return [kept + model.threshold_note]
+        notes = [kept + model.threshold_note]
+        if self.parent.crowding and not model.crowding:
+            notes.append(
+                "The parent's correction for look-alikes does not fit these scores, and was dropped."
+            )
+        return notes
 
     def score(self, model: M, job: Job) -> Scores:
         pairs, threshold = (
@@ -135,7 +140,7 @@ class EmbedTrainer(FaceTrainer[FaceEmbed]):
         else:
             job.freeze(model.network)
             history = embed.train(model, *data, schedule, job.checkpoint)
-        if len(job.validation):
+        if len(job.validation) and not model.crowding:  # which was fitted to the scoring that it has
             notes.append(embed.choose_metric(model, *data))
         return TrainingResult(history, notes, terms)
 
@@ -144,6 +149,17 @@ class EmbedTrainer(FaceTrainer[FaceEmbed]):
         if self.backbone and measurements and self.parent.has_seen(job.take(job.test)).any():
             verdict += f" But {self.parent.name} did train on some of them, which flatters it."
         return verdict, measurements
+
+
+class SFaceTrainer(EmbedTrainer):
+    """Trains on from OpenCV's weights."""
+
+    options = FaceTrainer.options
+
+    def start(self, examples: Sequence[Example]) -> FaceEmbed:
+        if self.request.from_scratch:
+            raise ModelError("SFace cannot be trained from scratch. Start from face-embed.")
+        return super().start(examples)
 
 
 class HybridTrainer(FaceTrainer[FaceHybrid]):
@@ -165,6 +181,11 @@ class HybridTrainer(FaceTrainer[FaceHybrid]):
 
     def fit(self, model: FaceHybrid, job: Job) -> TrainingResult:
         people, seed = job.groups, self.request.seed
+        if (
+            self.request.from_scratch
+            or self.request.options.get("top", model.settings.top) != model.settings.top
+        ):
+            model.use_crowding(None)  # the scores will have another scale
         if self.request.from_scratch:
             model.replace_network(start_by_comparing(model.build_network(pairing=self.pairing), self.pairing))
         faces = model.codes_of(job.prepared["inputs"], job.training)

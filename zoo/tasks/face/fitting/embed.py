@@ -14,7 +14,7 @@ from zoo.metrics.intervals import auc
 from zoo.ops.kernel_pca import principal_axes
 from zoo.tasks.face.architecture import learning_network
 from zoo.tasks.face.data import Pairs, draw_pairs
-from zoo.tasks.face.model import JOINT_BAYES, FaceEmbed
+from zoo.tasks.face.model import FaceEmbed
 from zoo.tasks.face.verification.joint_bayes import JointBayes
 from zoo.vision import augment
 
@@ -100,13 +100,6 @@ def train(
     )
 
 
-def use_metric(model: FaceEmbed, metric: Cosine) -> None:
-    """Give the model this scoring."""
-    stored = {JOINT_BAYES: metric.pack()} if isinstance(metric, JointBayes) else {}
-    model.files = {name: content for name, content in model.files.items() if name != JOINT_BAYES} | stored
-    model.metric = metric
-
-
 def train_anew(
     model: FaceEmbed,
     crops: np.ndarray,
@@ -115,14 +108,14 @@ def train_anew(
     schedule: Schedule,
     checkpoint: Path,
 ) -> History:
-    """Train from ImageNet weights, then cut the network after its third stage, which suits new people better.
+    """Train from ImageNet weights, then cut the network after its third stage.
 
     The new head gives the principal components of that stage's map.
     """
     config = model.manifest.config
     model.replace_network(learner := learning_network(tuple(config["input_shape"]), config["blocks"]))
     model.backbones.fill(learner)
-    use_metric(model, Cosine())
+    model.use_metric(Cosine())
     history = train(model, crops, people, rows, schedule, checkpoint, imprint=False)
 
     model.replace_network(model.build_network())
@@ -154,6 +147,6 @@ def choose_metric(
     for name, metric in metrics.items():
         model.metric = metric
         areas[name] = pairs_auc(model, codes, pairs)
-    use_metric(model, metrics[best := max(areas, key=lambda name: areas[name])])
+    model.use_metric(metrics[best := max(areas, key=lambda name: areas[name])])
     tried = ", ".join(f"{name} {area:.4f}" for name, area in areas.items())
     return f"Scoring: {best}. The AUC on {len(pairs.same):,} validation pairs was: {tried}."

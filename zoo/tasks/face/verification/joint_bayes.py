@@ -1,20 +1,21 @@
 """Joint Bayesian scoring (Chen et al., ECCV 2012): the log-odds that two embeddings are of one person."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import tensorflow as tf
-from safetensors.numpy import load, save
 from scipy.linalg import eigh
 
 from zoo.gallery.metric import Cosine, person_means, with_offsets
+from zoo.tasks.face.verification.stored import Stored
 
 
 @dataclass(frozen=True)
-class JointBayes(Cosine):
+class JointBayes(Cosine, Stored):
     """Along each of the `axes`, one person varies by 1 and people's means by `spread`."""
+
+    file = "joint_bayes.safetensors"
 
     mean: np.ndarray
     axes: np.ndarray
@@ -34,22 +35,8 @@ class JointBayes(Cosine):
             *(np.ascontiguousarray(part, np.float32) for part in (means.mean(axis=0), axes, spread.clip(0)))
         )
 
-    def pack(self) -> bytes:
-        """As a safetensors file."""
-        return save(asdict(self))
-
-    @classmethod
-    def unpack(cls, content: bytes) -> Self:
-        """From what `pack` gave."""
-        return cls(**load(content))
-
-    @cached_property
-    def _axes(self) -> tf.Tensor:
-        with tf.init_scope():  # one tensor for all its uses, so that an export stores it once
-            return tf.constant(self.axes)
-
     def _side(self, embeddings: tf.Tensor, as_keys: bool) -> tf.Tensor:
-        z, s = (tf.math.l2_normalize(embeddings, 1) - self.mean) @ self._axes, self.spread
+        z, s = (tf.math.l2_normalize(embeddings, 1) - self.mean) @ self.tensors["axes"], self.spread
         constant = np.log((s + 1) ** 2 / (2 * s + 1)) / 4
         offsets = tf.reduce_sum(constant - z**2 * (s**2 / (2 * (s + 1) * (2 * s + 1))), 1)
         return with_offsets(z * np.sqrt(s / (2 * s + 1)), offsets, as_keys)

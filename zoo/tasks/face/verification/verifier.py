@@ -1,14 +1,15 @@
-"""What both face models share: from two photos to a score, a threshold and a call."""
+"""What the face models share: from two photos to a score, a threshold and a call."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 
-from zoo.data.examples import Example
+from zoo.data.examples import Example, Region
 from zoo.data.splits import join_groups
 from zoo.errors import InputError, ModelError
 from zoo.gallery.model import NO_SCORE
@@ -16,8 +17,9 @@ from zoo.gallery.people import turns
 from zoo.inference.batching import Feed, Row
 from zoo.inference.signature import DEFAULT_SIGNATURE, Signature
 from zoo.learning.features import infer, tabulate
-from zoo.metrics.evaluation import Evaluation, report_folder
+from zoo.metrics.evaluation import Evaluation
 from zoo.metrics.intervals import share
+from zoo.metrics.report import Report
 from zoo.model import StrPath, label_of
 from zoo.ops.batches import in_chunks
 from zoo.ops.refusals import first_refusal
@@ -25,6 +27,8 @@ from zoo.store.manifest import Identity
 from zoo.tasks.face import evaluate as scoring
 from zoo.tasks.face.data import Pairs, labelled_pairs
 from zoo.tasks.face.results import PairFailure, PairResult
+from zoo.tasks.face.verification.boxes import cut_out
+from zoo.tasks.face.verification.crowding import Crowding
 from zoo.tasks.face.verification.rates import Tail, require_rate
 from zoo.vision.faces import Framing, subject_faces
 from zoo.vision.files import decode_pixels
@@ -62,6 +66,26 @@ class Verifier(ImageModel[Any]):
     def compare(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
         """The score of each pair of codes. Swapping them does not change it."""
 
+    @abstractmethod
+    def crowd_vectors(self, codes: tf.Tensor) -> tf.Tensor:
+        """For each code, the vector whose dot product with a crowd's centre is its likeness to that crowd."""
+
+    @cached_property
+    def crowding(self) -> Crowding | None:
+        """The correction for look-alikes that `compare` includes, if the model has one."""
+        return Crowding.unpack(self.files[Crowding.file]) if Crowding.file in self.files else None
+
+    def use_crowding(self, crowding: Crowding | None) -> None:
+        """Correct the scores in this way, or not at all. The threshold must then be set again."""
+        self.files = {name: content for name, content in self.files.items() if name != Crowding.file}
+        if crowding:
+            self.files[Crowding.file] = crowding.pack()
+        self.__dict__.pop("crowding", None)
+
+    def read(self, source: Any) -> Feed:
+        """A photo, or the `Region` of one that holds the face that is meant."""
+        return super().read(cut_out(source) if isinstance(source, Region) else source)
+
     @property
     def settings(self) -> Any:
         """The manifest's settings, checked."""
@@ -76,6 +100,7 @@ class Verifier(ImageModel[Any]):
         self.revise(settings=settings.model_dump(), threshold=threshold)
 
     def drop_calibration(self) -> None:
+        self.use_crowding(None)
         self.set(impostors=None)
 
     def configure(self, **options: Any) -> None:
@@ -102,6 +127,11 @@ class Verifier(ImageModel[Any]):
     def crop_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         """The crop of the face that each photo is of."""
         return subject_faces(inputs["image_bytes"], self.framing)
+
+    def code_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `code` of the face that each photo is of."""
+        faces = self.crop_graph(**inputs)
+        return {"status": faces["status"], "code": self.encode(faces["inputs"])}
 
     def codes_of(self, crops: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A code for every crop; zeros outside `rows`."""
@@ -221,19 +251,14 @@ class Verifier(ImageModel[Any]):
 
     def judge(self, photos: Sequence[Example], pairs: Pairs) -> np.ndarray:
         """The scores of pairs of these photos, each of which is read once. NaN where one is refused."""
-
-        def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
-            faces = self.crop_graph(image_bytes=image_bytes)
-            return {"status": faces["status"], "code": self.encode(faces["inputs"])}
-
         used, places = np.unique(pairs.rows, return_inverse=True)
-        codes, usable = self.collect([photos[row].path for row in used.tolist()], graph, "code")
+        codes, usable = self.collect([photos[row].source for row in used.tolist()], self.code_graph, "code")
         return self.scores_of(codes, places.reshape(-1, 2), usable)
 
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """Figures on pairs of photos."""
         self.refresh()
-        listed, folder = labelled_pairs(data), report_folder(report)
+        listed, wanted = labelled_pairs(data), Report.at(report)
         same, threshold = listed.pairs.same, self.manifest.threshold
         scores = self.judge(listed.photos, listed.pairs)
         # Where a table names no people, the photos are resampled.
@@ -244,19 +269,12 @@ class Verifier(ImageModel[Any]):
                 "accuracy over the folds", scoring.right_over_folds(same, scores, listed.folds), groups=people
             )
         seen = self.has_seen(listed.photos)[listed.pairs.rows].any(axis=1)
+        answers = scoring.pair_answers(listed, scores, threshold)
         evaluation = Evaluation(
-            self.manifest.identity, len(same), int(np.isnan(scores).sum()), int(seen.sum()), figures
+            self.manifest.identity, len(same), int(np.isnan(scores).sum()), int(seen.sum()), figures, answers
         )
-        if folder:
-            from zoo.metrics.plots import draw_scores
-            from zoo.tasks.face.plots import draw_roc
+        if wanted:
+            from zoo.tasks.face.plots import draw_pair_scores
 
-            draw_scores(
-                {"one person": scores[same], "two people": scores[~same]}, threshold, folder / "scores.png"
-            )
-            if 0 < same.sum() < len(same):
-                draw_roc({"ROC": {"all pairs": (same, scores)}}, folder / "roc.png")
-            evaluation.write(
-                folder, [plot for name in ("scores", "roc") if (plot := folder / f"{name}.png").exists()]
-            )
+            wanted.write(evaluation, lambda folder: draw_pair_scores(same, scores, threshold, folder))
         return evaluation
