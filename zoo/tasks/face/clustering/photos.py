@@ -1,52 +1,28 @@
 """From unlabelled photos to clusters of faces."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
 import tensorflow as tf
 
 from zoo.errors import ModelError
-from zoo.gallery.metric import Cosine, person_means
-from zoo.inference.batching import Row, Runner
+from zoo.gallery.metric import person_means
+from zoo.inference.batching import Row
 from zoo.inference.results import Failure
-from zoo.inference.signature import Graph
 from zoo.model import label_of
 from zoo.ops.batches import pad_rows
 from zoo.progress import track
-from zoo.store.manifest import Manifest
 from zoo.tasks.face.clustering.linkage import average_linkage
 from zoo.tasks.face.clustering.results import THUMBNAIL, ClusteredFace, ClusteredPhoto, Clustering, Member
+from zoo.tasks.face.verification.embedder import Embedder
 from zoo.tasks.face.verification.rates import Tail
-from zoo.vision.faces import Framing, find_faces
+from zoo.vision.faces import find_faces
 
 MATCHES_A_FACE = 1.0  # strangers that are expected above the default threshold, for each face
 HIGHEST_RATE = 0.01
-
-
-class Embedder(Protocol):
-    """What clustering needs of a face model."""
-
-    manifest: Manifest
-
-    @property
-    def framing(self) -> Framing: ...
-
-    @property
-    def metric(self) -> Cosine: ...
-
-    @property
-    def settings(self) -> Any: ...
-
-    def embed(self, crops: tf.Tensor) -> tf.Tensor: ...
-
-    def expand(self, inputs: Any) -> list[Any]: ...
-
-    def runner(self, graph: Graph) -> Runner: ...
-
-    def rows(self, sources: Iterable[Any], run: Runner) -> Iterator[Row | str]: ...
 
 
 def default_threshold(impostors: Tail, faces: int) -> float:

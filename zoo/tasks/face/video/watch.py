@@ -2,51 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import tensorflow as tf
 
 from zoo.errors import ModelError
-from zoo.gallery.metric import Cosine
-from zoo.gallery.store import Gallery
 from zoo.model import StrPath
-from zoo.store.manifest import Manifest
+from zoo.tasks.face.verification.embedder import Embedder
 from zoo.tasks.face.video.pooling import MIN_LOOKS, NamedPerson, Roster
 from zoo.tasks.face.video.results import NameCounts, Named, TrackedName
 from zoo.vision.captions import Caption
-from zoo.vision.faces import Framing
 from zoo.vision.video import Camera
 from zoo.vision.watching import Box, Watching, WatchOptions
 
 _SAME_FACE_RATES = 0.1, 0.01  # of two people's photos that would pass as a poor, and a good, look at one
 
 
-class FaceGallery(Protocol):
-    """What watching needs of a face model."""
-
-    manifest: Manifest
-
-    @property
-    def framing(self) -> Framing: ...
-
-    @property
-    def gallery(self) -> Gallery: ...
-
-    @property
-    def metric(self) -> Cosine: ...
-
-    @property
-    def settings(self) -> Any: ...
-
-    @property
-    def stranger_threshold(self) -> float: ...
-
-    def networks(self) -> list[Any]: ...
-
-    def embed(self, crops: tf.Tensor) -> tf.Tensor: ...
-
-
-def roster_of(model: FaceGallery) -> Roster:
+def roster_of(model: Embedder) -> Roster:
     """A model's enrolled people and thresholds."""
     poor, good = (model.settings.impostors.threshold(rate) for rate in _SAME_FACE_RATES)
     keys = model.metric.keys(tf.constant(model.gallery.means))
@@ -69,7 +41,7 @@ class Naming(Watching[NamedPerson]):
         ```
     """
 
-    def __init__(self, model: FaceGallery, source: StrPath | Camera, **keywords: Any) -> None:
+    def __init__(self, model: Embedder, source: StrPath | Camera, **keywords: Any) -> None:
         options = WatchOptions.of(model.manifest.name, keywords)
         if not model.gallery.names:
             raise ModelError(f"{model.manifest.name} has no one to name in a video. See `zoo enroll`.")
