@@ -25,7 +25,7 @@ from zoo.tasks.age.evaluate import age_figures
 from zoo.tasks.age.labels.groups import GROUPS, Groups
 from zoo.tasks.age.results import AgeResult, Face
 from zoo.vision.checkpoints import RESNET18, RESNET50, VGG16
-from zoo.vision.faces import Framing, subject_faces
+from zoo.vision.faces import Framing, load_detector, subject_faces
 from zoo.vision.files import decode_pixels
 from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import ImageModel, portrait
@@ -44,7 +44,10 @@ _groups = cache(Groups.parse)
 class FaceModel(ImageModel[R], Supervised[R]):
     """A model whose network sees aligned faces."""
 
-    detector = "mtcnn"
+    @property
+    def detector(self) -> str:
+        """What finds its faces."""
+        return self.manifest.settings.get("detector", "mtcnn")
 
     @cached_property
     def backbones(self) -> HubBackbones:
@@ -60,7 +63,8 @@ class FaceModel(ImageModel[R], Supervised[R]):
     @property
     def framing(self) -> Framing:
         """How its faces are cut out."""
-        return Framing(pipeline.TEMPLATE, self._network.input_shape[1] or pipeline.SIDE)
+        side = self._network.input_shape[1] or pipeline.SIDE
+        return Framing(pipeline.TEMPLATE, side, detector="yunet" if self.detector == "yunet" else "mtcnn")
 
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return subject_faces(inputs["image_bytes"], self.framing)
@@ -81,14 +85,24 @@ class AgeModel(FaceModel[AgeResult]):
 
     def configure(self, **options: Any) -> None:
         """Choose the `detector`, or `groups` of your own, such as "0-17,18+"."""
-        if (detector := str(options.pop("detector", self.detector)).lower()) not in ("mtcnn", "haar"):
-            raise ModelError(f"The detector is mtcnn or haar; got {detector!r}.")
-        self.detector, self._runners = detector, {}
+        if (detector := str(options.pop("detector", self.detector)).lower()) not in (
+            "mtcnn",
+            "yunet",
+            "haar",
+        ):
+            raise ModelError(f"The detector is mtcnn, yunet or haar; got {detector!r}.")
+        if detector != self.detector:
+            self._change(
+                f"Set to the detector {detector}", settings={**self.manifest.settings, "detector": detector}
+            )
+            load_detector(self.framing)  # so that a missing file is an error at once
         if (groups := Groups.parse(options.pop("groups", self.groups.names))) != self.groups:
-            note = f"Regrouped to {', '.join(groups.names)} after the figures below were measured."
-            limits = [note, *self.manifest.limits] if self.manifest.measurements else self.manifest.limits
-            self.revise(labels=list(groups.names), limits=limits)
+            self._change(f"Regrouped to {', '.join(groups.names)}", labels=list(groups.names))
         super().configure(**options)
+
+    def _change(self, what: str, **changes: Any) -> None:
+        notes = [f"{what} after the figures below were measured."] if self.manifest.measurements else []
+        self.revise(limits=[*notes, *self.manifest.limits], **changes)
 
     @property
     def groups(self) -> Groups:
@@ -100,7 +114,7 @@ class AgeModel(FaceModel[AgeResult]):
         if groups is None:
             return self
         self.refresh()
-        key = (Groups.parse(groups), self.manifest.identity, self.detector)
+        key = (Groups.parse(groups), self.manifest.identity)
         if key not in self._regrouped:
             self.networks()
             self._regrouped.clear()
@@ -160,9 +174,7 @@ class AgeModel(FaceModel[AgeResult]):
         from zoo.tasks.age.video.watch import Options, Watch
 
         self.refresh()
-        return Watch(
-            self, source, Options(**{key: value for key, value in options.items() if value is not None})
-        )
+        return Watch(self, source, Options.of(self.name, options))
 
     def years(self, crops: tf.Tensor, mirror: bool = True) -> tf.Tensor:
         """For each crop, a distribution over the years. Without `mirror`, from one view alone."""

@@ -47,6 +47,9 @@ class FaceClassifierTrainer(ClassifierTrainer):
     )
     duplicate_likeness = _ONE_PICTURE
 
+    def kept_settings(self) -> dict[str, Any]:
+        return {"detector": self.parent.detector}
+
     def augment(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return augment.jitter(picture.astype(np.float32), rng, degrees=7, zoom=0.07, shift=0.035)
 
@@ -64,11 +67,6 @@ class AgeTrainer(LabelTrainer[M]):
         return (
             FaceClassifierTrainer.for_request(parent, request) if request.new_labels else cls(parent, request)
         )
-
-    def start(self, examples: Sequence[Example]) -> M:
-        model = super().start(examples)
-        model.detector = self.parent.detector
-        return model
 
     def strata(self, examples: Sequence[Example]) -> np.ndarray:
         return group_index(middle_ages(spans_of(examples)))

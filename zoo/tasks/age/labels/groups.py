@@ -80,4 +80,3 @@ class Groups:
 PAPER_GROUPS = Groups((0, 11, 21, 36, 55))
 GROUPS, SPANS, MEMBERSHIP = PAPER_GROUPS.names, PAPER_GROUPS.spans, PAPER_GROUPS.membership
 group_index = PAPER_GROUPS.index
-COLOURS = {name: PAPER_GROUPS.colour(name) for name in GROUPS}
