@@ -141,9 +141,9 @@ def test_answers_as_a_table(command, monkeypatch, tmp_path):
     assert [(row["input"], row["face"], row["error"]) for row in faces] == [("Zoë.png", n, "") for n in "01"]
 
     write(tmp_path / "a.png", face())
-    write(tmp_path / "pairs.csv", "a,b\na.png,a.png\na.png,gone.png\n")
+    write(tmp_path / "pairs.csv", "a,b\na.png,a.png\na.png,gone.png\na.png,\n")
     command("verify", "face-embed", "--pairs", "pairs.csv", "--csv", "t.csv", "--overwrite")
-    assert [(row["b"], bool(row["error"])) for row in sheet(mine)] == [("a.png", False), ("gone.png", True)]
+    assert [bool(row["error"]) for row in sheet(mine)] == [False, True, True]
 
 
 def test_an_evaluation_replaces_neither_a_report_nor_its_labels(command, tmp_path):

@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 
 from tests.support import film, loaded, write
 from tests.tb.dicoms import dicom
 from zoo import DataError
 from zoo.data.examples import read_examples
-from zoo.tasks.tb.data import labelled_films
+from zoo.tasks.tb.data import labelled_films, masked_films
 
 
 def read(data, name="tb-fast"):
@@ -122,6 +123,14 @@ def test_dicom_films_of_one_patient_stay_together_without_naming_them(tmp_path):
         write(tmp_path / "tb" / name, dicom(film(), PatientID=patient))
     a, b, c = (example.person for example in read(tmp_path).values())
     assert a == b != c and "A17" not in a
+
+
+def test_a_bad_mask_costs_only_its_own_film(tmp_path, caplog):
+    for name, mask in (("a", np.pad(np.full((4, 4), 255, np.uint8), 4)), ("b", b"\x89PNG")):
+        write(tmp_path / f"{name}.png", b"")
+        write(tmp_path / "masks" / f"{name}.png", mask)
+    assert [example.path.name for example in masked_films(tmp_path)] == ["a.png"]
+    assert f"Left out {tmp_path / 'b.png'}" in caplog.text
 
 
 def test_the_research_copy(data):

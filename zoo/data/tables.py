@@ -51,7 +51,9 @@ class TableRow:
 
     def file(self, column: str, must_exist: bool = True) -> Path:
         """The file that a cell names, relative to the table."""
-        if not (written := self.cells[column]):
+        if not (written := self.cells[column]) and not must_exist:
+            return Path(f"(the empty cell {column} on line {self.line})")
+        if not written:
             raise self.error(f"the {column} is missing")
         slashed = written.replace("\\", "/")
         for spelling in (written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))):

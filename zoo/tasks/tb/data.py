@@ -20,6 +20,7 @@ from zoo.data.tables import TableRow, read_table, simplify
 from zoo.data.units import AGE_COLUMN
 from zoo.errors import DataError
 from zoo.tasks.tb.films.classes import CLASS_NAMES, ClassFolders, Folder, class_of
+from zoo.tasks.tb.films.masks import with_usable_masks
 from zoo.tasks.tb.films.nlm import NlmRecords, describe
 from zoo.vision.files import is_image_file, patient_key
 
@@ -114,8 +115,7 @@ def _masked(film: Example, masks: tuple[Path, ...], origin: str) -> Example:
     )
 
 
-def masked_films(data: Path) -> Iterator[Example]:
-    """Films labelled with the files of their lung mask: one for both lungs, or one for each."""
+def _with_masks(data: Path) -> Iterator[Example]:
     records = NlmRecords()
     if not data.is_dir():
         rows = read_table(data, {**_COLUMNS, "mask": _MASK_COLUMN}, required=("path", "mask"))
@@ -138,3 +138,8 @@ def masked_films(data: Path) -> Iterator[Example]:
         known = _with_patient(records.example(film) or Example(film, None))
         yield _masked(known, tuple(masks[name]), "masks with the films' names")
     report_unlabelled([paths[0] for name, paths in films.items() if name not in masks])
+
+
+def masked_films(data: Path) -> Iterator[Example]:
+    """Films labelled with the files of their lung mask: one for both lungs, or one for each."""
+    return iter(with_usable_masks(list(_with_masks(data))))

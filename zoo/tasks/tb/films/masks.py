@@ -8,6 +8,8 @@ import numpy as np
 
 from zoo.data.examples import Example
 from zoo.errors import DataError, InputError
+from zoo.metrics.evaluation import report_failures
+from zoo.progress import track
 from zoo.tasks.tb.results import LungResult
 from zoo.vision.files import decode_pixels, read_file
 
@@ -25,6 +27,22 @@ def read_mask(files: Sequence[Path], size: tuple[int, ...]) -> np.ndarray:
             raise DataError(f"{file} is not a lung mask: light lungs on a black ground.")
         union |= cv2.resize(lung, size[::-1], interpolation=cv2.INTER_AREA) > 127
     return union
+
+
+def with_usable_masks(examples: Sequence[Example]) -> Sequence[Example]:
+    """The examples less those with a bad mask, which are reported.
+
+    If all are bad, none is left out, so that the work stops at the first with its cause.
+    """
+    usable, errors = [], []
+    for example in track(examples, "Checking masks"):
+        try:
+            read_mask(example.label, (1, 1))
+            usable.append(example)
+        except DataError as error:
+            errors.append(f"Left out {example.path}: {error}")
+    report_failures(errors if usable else [])
+    return usable or examples
 
 
 def dice(examples: Sequence[Example], results: Sequence[LungResult | None]) -> np.ndarray:
