@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalogue, convert, demo, evaluate, finetune, people, predict, serving
+from zoo.cli import catalogue, cluster, convert, demo, evaluate, finetune, people, predict, serving
 from zoo.cli.terminal import LogHandler, warn
 from zoo.errors import ZooError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, catalogue, predict, evaluate, finetune, people, convert, serving):
+for module in (demo, catalogue, predict, evaluate, finetune, people, cluster, convert, serving):
     app.add_typer(module.app)
 
 
