@@ -1,16 +1,22 @@
-"""Which parts of a frame are searched, with a detector that takes each white square for a face."""
+"""Which parts of a frame are searched, and tracking with each detector."""
 
 import cv2
 import numpy as np
 import pytest
 
+from tests.age.test_video import scene
+from tests.support import face, need_hub
 from zoo.vision.captions import Caption, draw_caption, text_strip
-from zoo.vision.frame_search import FrameSearch
+from zoo.vision.frame_search import FrameDetector, FrameSearch
+from zoo.vision.tracking import Tracker
+from zoo.vision.yunet import published_yunet
 
 REGION = np.array([0.0, 0, 1280, 720])
 
 
 class Squares:
+    """A detector that takes each white square for a face."""
+
     name, min_face = "mtcnn", 20
 
     def __init__(self):
@@ -57,6 +63,17 @@ def test_when_everything_changes_a_small_face_waits_for_two_searches_at_most():
     squares = [100, 100, 124, 124], [400, 100, 460, 160]
     counts = [len(search.step(frame(rng, *squares, shade=20 + 20 * n), 0.4 * n, [])) for n in range(10)]
     assert set(counts) == {1, 2} and all(2 in counts[n : n + 3] for n in range(8))
+
+
+@pytest.mark.parametrize(("name", "min_face"), [("mtcnn", 40), ("yunet", 20), ("yunet", 40), ("haar", 20)])
+def test_each_detector_tracks_two_who_cross(name, min_face):
+    if name == "yunet":
+        need_hub(published_yunet)
+    tracker, orders = Tracker(np.array([0, 0, 480, 240]), FrameDetector(name, min_face)), []
+    for n in range(32):
+        seen, _ = tracker.step(scene((face(0, 80), 12 * n, 30), (face(3, 90), 385 - 12 * n, 120)), n / 25)
+        orders.append([sighting.track for sighting in seen])
+    assert {len(order) for order in orders} == {2} and orders[-1] == orders[0][::-1]
 
 
 def test_a_caption_has_its_accents_and_stays_in_the_picture():

@@ -18,6 +18,7 @@ BOXES = tf.TensorSpec([None, 4])
 SEARCH_PIXELS = 1_000_000  # a larger frame is searched at this size; 720p is below it
 REFRESH_SECONDS = 5.0  # between searches of the whole frame, changed or not
 _BUDGET = {"mtcnn": 320_000, "haar": 320_000, "yunet": SEARCH_PIXELS}  # pixels a search, on average
+_DETAIL = 2  # how many times finer than its search the pixels are by which a detector confirms a face
 _CELL = 4  # pixels; frames are compared by the mean colours of such squares
 _LEAST_CHANGE = 16  # of 255, in one colour; a sensor's noise and a codec's stay below it
 _REMEMBERED = 4  # searched frames
@@ -27,11 +28,11 @@ _NO_BOXES = np.zeros((0, 4), np.float32)
 
 @cache
 def _graphs(name: str) -> tuple[Callable[..., tf.Tensor], Callable[..., tuple[tf.Tensor, tf.Tensor]]]:
-    def search(frame: tf.Tensor) -> tf.Tensor:
+    def search(frame: tf.Tensor, min_face: tf.Tensor) -> tf.Tensor:
         if name == "yunet":
-            return yunet_search.detect_faces(frame).boxes
+            return yunet_search.detect_faces(frame, min_face).boxes
         # Over many searches of one scene, a photo's threshold would find faces in leaves and railings.
-        faces = detect_faces(frame)
+        faces = detect_faces(frame, min_face, working_pixels=_DETAIL**2 * SEARCH_PIXELS)
         return faces.boxes[faces.scores > 0.93]
 
     def check(frame: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -41,7 +42,8 @@ def _graphs(name: str) -> tuple[Callable[..., tf.Tensor], Callable[..., tuple[tf
             corrected, scores = correct_boxes(frame, boxes)
         return corrected, scores > 0.6
 
-    return tf.function(search, [FRAME], autograph=False), tf.function(check, [FRAME, BOXES], autograph=False)
+    searching = tf.function(search, [FRAME, tf.TensorSpec([])], autograph=False)
+    return searching, tf.function(check, [FRAME, BOXES], autograph=False)
 
 
 class FrameDetector:
@@ -57,13 +59,14 @@ class FrameDetector:
         self._search, self._check = _graphs(name)
 
     def search(self, pixels: np.ndarray, scale: float) -> np.ndarray:
-        """The boxes (n, 4) of the faces that are found in the pixels, once those are reduced to `scale`."""
+        """The boxes (n, 4) of the faces that would be `MIN_FACE` pixels or more at this `scale`."""
         size = np.array(pixels.shape[1::-1])
-        reduced = np.ceil(size * scale).astype(int)
-        if reduced.min() < MIN_FACE:
+        if size.min() * scale < MIN_FACE:
             return _NO_BOXES
+        kept = scale if self.name == "haar" else min(_DETAIL * scale, 1)
+        reduced, min_face = np.ceil(size * kept).astype(int), np.float32(MIN_FACE * kept / scale)
         small = cv2.resize(pixels, reduced.tolist(), interpolation=cv2.INTER_AREA)
-        boxes = haar_boxes(small) if self.name == "haar" else self._search(small).numpy()
+        boxes = haar_boxes(small) if self.name == "haar" else self._search(small, min_face).numpy()
         return boxes * np.tile(size / reduced, 2)
 
     def check(self, pixels: np.ndarray, boxes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
