@@ -41,7 +41,8 @@ ServedNameOption = Annotated[
     str | None, typer.Option(help="On the server: NAME, NAME/labels/LABEL or NAME/versions/N.")
 ]
 DetectorOption = Annotated[
-    str | None, typer.Option(help="Age and face models: mtcnn, yunet, or haar for the paper's cascade.")
+    str | None,
+    typer.Option(help="Age and face models: mtcnn or yunet. Age models also: haar, the paper's cascade."),
 ]
 FpsOption = Annotated[
     float | None, typer.Option(help="Gait models: frames a second of walks that hold no times.")
