@@ -13,8 +13,8 @@ from sklearn.datasets import load_sample_images
 
 from benchmarks.timing import Comparison, beside, each, medians
 from zoo.vision.detect import detect_faces
+from zoo.vision.frame_search import FRAME
 from zoo.vision.haar import haar_boxes
-from zoo.vision.tracking import FRAME
 
 
 def _pixels(folder: Path, pattern: str, count: int) -> list[np.ndarray]:

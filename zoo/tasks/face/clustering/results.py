@@ -61,7 +61,7 @@ def _contact_sheet(faces: Sequence[tuple[int, Member]]) -> Image.Image:
     sheet = np.full(shape, 255, np.uint8)
     for place, (row, member) in enumerate(faces):
         tile = sheet[_GAP + place // _ACROSS * height :, _GAP + place % _ACROSS * width :]
-        tile[:THUMBNAIL, :THUMBNAIL] = Image.open(io.BytesIO(member.thumbnail))
+        tile[:THUMBNAIL, :THUMBNAIL] = np.asarray(Image.open(io.BytesIO(member.thumbnail)))
         caption = text_strip(f"row {row}", _CAPTION, "white")
         tile[THUMBNAIL : THUMBNAIL + _CAPTION, : caption.shape[1]] = caption
     return Image.fromarray(sheet)
