@@ -4,7 +4,7 @@
 # TensorFlow Serving opens its ports once any version of each model has loaded, and its status call ignores
 # labels. Its metadata call follows them, and needs a version that is loaded and warmed up. The official
 # image has no curl.
-set -euo pipefail
+set -eo pipefail
 config=${1:-/models/models.config}
 port=${2:-8501}
 

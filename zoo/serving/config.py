@@ -182,7 +182,7 @@ class Editor:
         Args:
             changed: The entry at hand. If it has labels, it loads only their versions and the newest.
             also: Versions of it to load as well, for a label that is to move there.
-            without: Version folders, resolved, that are about to be deleted.
+            without: Version folders, `located`, that are about to be deleted.
         """
         if not changed.model_platform and not changed.model_type:
             changed.model_platform = rules.PLATFORM
@@ -191,7 +191,9 @@ class Editor:
             self._move(self._residents(), min(bases))  # the host's path beside a container's stalls that
         for entry in self._entries:
             folders = repository.entry_folders(self.repo, entry)
-            present = {number for number, folder in folders.items() if _located(folder) not in without}
+            present = {
+                number for number, folder in folders.items() if repository.located(folder) not in without
+            }
             if not present:
                 continue
             dropped = self._drop_dead_labels(entry, present)
@@ -218,11 +220,6 @@ class Editor:
         if (left := min(SETTLE_SECONDS - age, SETTLE_SECONDS)) > 0:
             log.info("Waiting %.0f s, for a running server to read %s.", max(left, 1), CONFIG)
             time.sleep(left)
-
-
-def _located(folder: Path) -> Path:
-    """A version folder's own place, even if it is a link."""
-    return folder.parent.resolve() / folder.name
 
 
 @contextlib.contextmanager

@@ -74,13 +74,13 @@ def prune(
         kept = {*sorted(folders)[-keep:], *_in_use(editor, model)}
         targets = {folders[number].resolve() for number in kept & folders.keys()}  # a version may be a link
         old = [folders[number] for number in sorted(folders.keys() - kept)]
-        old = [folder for folder in old if model.resolve() / folder.name not in targets]
+        old = [folder for folder in old if repository.located(folder) not in targets]
         if dry_run:
             return old
         running = follower(server, name)
         if old:
             _require_survivor(entry, folders)
-        editor.save(entry, without=[model.resolve() / folder.name for folder in old])
+        editor.save(entry, without=[repository.located(folder) for folder in old])
         if old and running:
             for newest in repository.wanted_versions(entry, folders)[:1]:
                 running.wait_for(name, newest)

@@ -130,7 +130,7 @@ class _Grpc(Remote):
             return method(request, seconds, list(self._headers.items()))
         except grpc.RpcError as error:
             code, details = error.code(), self._hidden(error.details())
-        if code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED):
+        if code.name in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"):
             raise BatchError(details)
         if code == grpc.StatusCode.UNAVAILABLE and "queue" not in details:
             raise ServingError(f"No answer from {self.shown}. Is that a gRPC port (usually 8500)?")

@@ -56,6 +56,11 @@ def version_folders(model: Path) -> dict[int, Path]:
     return {int(child.name): child for child in children if re.fullmatch(r"[0-9]{1,18}", child.name)}
 
 
+def located(version: Path) -> Path:
+    """A version folder's own absolute place, even if it is a link."""
+    return version.parent.resolve() / version.name
+
+
 def next_version(model: Path) -> int:
     """A number that this model has never had, even in a version that was deleted."""
     marker = model / _LAST_VERSION
