@@ -9,7 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
+
+import psutil
 
 import zoo
 from benchmarks.timing import Comparison, medians, zoo_command
@@ -45,9 +48,23 @@ def inputs(data: Path, count: int) -> dict[str, list[Any]]:
     }
 
 
-def _send(runner: Runner, requests: list[Tensors]) -> None:
+def _send(runner: Runner, requests: list[Tensors], server: int, costs: list[float]) -> None:
+    """Send the requests, and add to `costs` the CPU time that this process and the server spent."""
+    processes = psutil.Process(), psutil.Process(server)
+    before = sum(sum(each.cpu_times()[:2]) for each in processes)
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(runner, requests))
+    costs.append(sum(sum(each.cpu_times()[:2]) for each in processes) - before)
+
+
+def _compare(name: str, runners: list[Runner], requests: list[Tensors], server: int) -> Comparison:
+    costs: list[list[float]] = [[] for _ in runners]
+    jobs = (partial(_send, each, requests, server, cost) for each, cost in zip(runners, costs, strict=True))
+    served, local = medians(*jobs, repeats=7)
+    rates = [f"{1000 * len(requests) / time:.0f} a second" for time in (served, local)]
+    by_cpu = median(costs[1][1:]) / median(costs[0][1:])  # which other work on the machine hardly moves
+    share = f"{local / served:.0%} of it; {by_cpu:.0%} by CPU time"
+    return f"{name} over gRPC", rates[0], f"in process: {rates[1]}", share
 
 
 def run(arguments: Namespace) -> Iterator[Comparison]:
@@ -56,11 +73,9 @@ def run(arguments: Namespace) -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as repo:
         for model in models.values():
             model.export(repo)
-        with serving(repo) as (_, (_, url)):
+        with serving(repo) as (pid, (_, url)):
             for name, sources in inputs(arguments.data, 32).items():
                 signature = models[name].signatures()["serving_default"]
                 requests = [collate([signature.read(source)]) for source in sources]
-                runners = connect(url, name, name, signature.name), models[name].run(signature)
-                served, local = medians(*(partial(_send, each, requests) for each in runners), repeats=7)
-                rates = [f"{1000 * len(requests) / time:.0f} a second" for time in (served, local)]
-                yield f"{name} over gRPC", rates[0], f"in process: {rates[1]}", f"{local / served:.0%} of it"
+                runners = [connect(url, name, name, signature.name), models[name].run(signature)]
+                yield _compare(name, runners, requests, pid)
