@@ -35,6 +35,9 @@ MODELS = {
         "tb", "lung_segmenter", "LungSegmenter", "SegmenterTrainer", "image-segmentation"
     ),
     "face-embed": Entry("face", "face_embed", "FaceEmbed", "EmbedTrainer", "image-feature-extraction"),
+    "face-sface": Entry(
+        "face", "face_sface", "FaceSFace", "SFaceTrainer", "image-feature-extraction", offline=False
+    ),
     "face-hybrid": Entry("face", "face_hybrid", "FaceHybrid", "HybridTrainer"),
     "gait-embed": Entry("gait", "gait_embed", "GaitEmbed", "EmbedTrainer", "other"),
     "gait-ols": Entry("gait", "gait_ols", "GaitOls", "OlsTrainer", "other"),

@@ -28,7 +28,8 @@ DRAFT = Manifest(
     architecture="face-hybrid",
     summary="Same person or not, by the hybrid ConvNets of Kamaru Zaman et al. (2019).",
     limits=[
-        "It reproduces a paper. It is much less accurate than face-embed, and cannot search a gallery.",
+        "It reproduces a paper. It learnt from LFW alone, and cannot search a gallery. For real use, take "
+        "face-sface.",
         *LIMITS,
     ],
     data=DATA,
@@ -69,7 +70,8 @@ def _one_pairing(
             np.where(crops.usable[pairs.rows].all(axis=1), part, np.nan)
             for pairs, part in zip((tuning, final), column, strict=True)
         )
-        figures += pair_figures(final.same, scores, balanced_threshold(tuning.same, known), name)
+        threshold = balanced_threshold(tuning.same, known)
+        figures += pair_figures(final.same, scores, threshold, name, lfw.people[final.rows])
         curves[name] = final.same, scores
 
     model.use_top(tops["mlp"])
@@ -83,7 +85,7 @@ def _one_pairing(
             "MLP was then fitted."
         ],
     )
-    method = f"Fold {test + 1}, at each row's balanced threshold from fold {validation + 1}."
+    method = f"Fold {test + 1}, uncorrected, at each row's balanced threshold from fold {validation + 1}."
     return model, Measurement(title=f"The paper's table: {pairing}", method=method, figures=figures), curves
 
 
@@ -97,7 +99,7 @@ def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceHybrid, np.ndarray
     if out:
         draw_roc(dict(zip(pairings, curves, strict=True)), out / "face-hybrid-roc.png")
     model = models[0]
-    measurements, right = lfw.finish(model, crops, test)
-    notes = [*model.manifest.training, model.threshold_note, "Reproduce with: python -m training.face"]
-    model.revise(measurements=[*measurements, *tables], training=notes)
+    right = lfw.finish(model, crops, test)
+    notes = [*model.manifest.training, "Reproduce with: python -m training.face"]
+    model.revise(measurements=list(tables), training=notes)
     return model, right

@@ -1,4 +1,4 @@
-"""LFW's photos, people, pairs and folds, and the figures and words that both cards share."""
+"""LFW's photos, people, pairs and folds, and the words that the cards share."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +10,11 @@ from zoo.data.examples import Example, fingerprints, pack_seen
 from zoo.gallery.people import person_numbers
 from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
-from zoo.metrics.intervals import balanced_threshold, share
+from zoo.metrics.intervals import balanced_threshold
 from zoo.store.folder import SEEN
-from zoo.store.manifest import Measurement, Terms
+from zoo.store.manifest import Terms
 from zoo.tasks.face.data import Pairs, face_photos, labelled_pairs
-from zoo.tasks.face.evaluate import pair_figures, right_at
+from zoo.tasks.face.evaluate import right_at
 from zoo.tasks.face.verification.verifier import MIN_FACE, Verifier
 
 TERMS = Terms(
@@ -23,9 +23,10 @@ TERMS = Terms(
 )
 LIMITS = [
     "Not for access control, policing or any decision about a person. It does not detect a photo of a photo.",
-    "LFW is news photos, mostly of adult, light-skinned men. Error rates on other people and cameras may "
-    "be much higher: measure them with zoo evaluate, and reset the threshold with zoo finetune "
-    "--calibrate-only.",
+    "The false-accept rate is set for unrelated people. Relatives are accepted more often, and young "
+    "children are recognised less often than adults: see the figures.",
+    "Error rates with other cameras may be higher: measure them with zoo evaluate, and reset the threshold "
+    "with zoo finetune --calibrate-only.",
     f"Faces under about {MIN_FACE} pixels, many profiles and most covered faces are not found.",
 ]
 DATA = [
@@ -109,36 +110,12 @@ class Lfw:
         )
         return Crops(prepared["inputs"], usable)
 
-    def finish(self, model: Verifier, crops: Crops, test: int) -> tuple[list[Measurement], np.ndarray]:
-        """Set the model's threshold, then score the test fold. Also gives which of its pairs were right."""
+    def finish(self, model: Verifier, crops: Crops, test: int) -> np.ndarray:
+        """Record what the trained model has seen. Gives which of the test fold's pairs it gets right."""
         validation = self.others(test)[1]
         model.files[SEEN] = pack_seen(fingerprints(self.photos)[self.photo_folds != test])
         model.store_weights()
         codes = model.codes_of(crops.pixels, self.rows(crops, validation, test))
-        model.fit_threshold(codes, self.people, self.rows(crops, validation))
         tuning, final = self.pairs_of(validation), self.pairs_of(test)
         balanced = balanced_threshold(tuning.same, model.scores_of(codes, tuning.rows, crops.usable))
-        scores = model.judge(self.photos, final)
-        impostors = model.impostor_scores(codes, self.people, self.rows(crops, test))
-        at_rates = []
-        for rate in (0.1, 0.01, 0.001):
-            threshold = model.settings.impostors.threshold(rate)
-            part = f"set for {rate * 100:g}%{' (the default)' * (rate == model.settings.false_accept_rate)}"
-            at_rates += share("true accepts", right_at(final.same, scores, threshold)[final.same], part)
-            at_rates += share("false accepts", impostors >= threshold, part)
-        return [
-            Measurement(
-                title=f"LFW fold {test + 1}, at the balanced threshold",
-                method="The shipped weights, from file to score, at the threshold that was most accurate "
-                f"on fold {validation + 1}'s pairs, as papers report it. The {np.isnan(scores).sum()} pairs "
-                "with a refused photo count as wrong. This is not the default threshold.",
-                figures=pair_figures(final.same, scores, balanced),
-            ),
-            Measurement(
-                title=f"LFW fold {test + 1}, at a false-accept rate",
-                method=f"Thresholds from the {model.settings.impostors.pairs:,} impostor pairs of fold "
-                f"{validation + 1}'s people. False accepts are counted on such pairs of the test people; "
-                "pairs share photos, so those intervals are too narrow.",
-                figures=at_rates,
-            ),
-        ], right_at(final.same, scores, balanced)
+        return right_at(final.same, model.scores_of(codes, final.rows, crops.usable), balanced)

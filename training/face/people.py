@@ -1,6 +1,7 @@
-"""FairFace and Families in the Wild, with splits that depend on no run and on no copy of the data.
+"""FairFace, Families in the Wild and toddlers, with splits that depend on no run and no copy of the data.
 
-A training run may use the part "training" of either set. "validation" sets thresholds, and "test" is scored.
+A training run may use the part "training" of the first two. "validation" sets thresholds.
+The part "test" is scored.
 """
 
 import csv
@@ -14,6 +15,7 @@ import numpy as np
 Part = Literal["training", "validation", "test"]
 
 CHILDREN = ("aged 0-2", "aged 3-9")
+TODDLERS = "aged 1-2, from UTKFace"
 _BANDS = {"0-2": CHILDREN[0], "3-9": CHILDREN[1], "03-Sep": CHILDREN[1]}  # the last is a spreadsheet's "3-9"
 
 
@@ -81,3 +83,14 @@ def fiw(folder: Path, part: Part, most: int, families: int | None = None) -> Pho
     ]
     paths, people, groups = zip(*rows, strict=True)
     return Photos(f"fiw-{part}", list(paths), np.array(people), np.array(groups))
+
+
+def toddlers(folder: Path, part: Part, most: int) -> Photos:
+    """UTKFace's children of 1 and 2: sharper and more frontal than FairFace's, and so more alike.
+
+    It names no one, and holds some children more than once.
+    """
+    young = (path for path in folder.rglob("*.jpg") if path.name.startswith(("1_", "2_")))
+    chosen = (path for path in young if _part(f"utkface/{path.name}", 0.5) == part)
+    paths = sorted(chosen, key=lambda path: _draw(path.name))[:most]
+    return Photos(f"toddlers-{part}", paths, np.arange(len(paths)), np.full(len(paths), TODDLERS))

@@ -271,7 +271,8 @@ class FaceSFace(FaceEmbed):
             return self._network(tf.cast(some, tf.float32), training=False)
 
         empty = tf.zeros([0, self._network.output_shape[1]])
-        return tf.math.l2_normalize(in_chunks(run, crops, 2, empty), 1)
+        size = tf.clip_by_value((tf.shape(crops)[0] + 1) // 2, 1, 4)
+        return tf.math.l2_normalize(in_chunks(run, crops, size, empty), 1)
 
     def embed(self, crops: tf.Tensor) -> tf.Tensor:
         return self.encode(crops)
