@@ -2,7 +2,7 @@
 
     python -m benchmarks --data DATA [--only NAME] [--dlib-python PYTHON]
 
-DATA holds `lfw/`, `utkface/`, `kgbd/`, `tb/`, `shapes/` and `samples/family.jpg`. PYTHON is an interpreter
+DATA holds `lfw/`, `utkface/`, `kgbd/`, `tb/`, `shapes/` and `samples/`. PYTHON is an interpreter
 that has `face_recognition`, as from: micromamba create -p DIR -c conda-forge face_recognition "setuptools<80"
 """
 
@@ -15,7 +15,19 @@ from pathlib import Path
 from benchmarks.timing import Comparison
 from zoo.store.card import table
 
-PARTS = ("command", "serving", "load", "video", "haar", "faces", "tb", "gait", "expression")
+PARTS = (
+    "command",
+    "serving",
+    "load",
+    "video",
+    "haar",
+    "faces",
+    "sface",
+    "detectors",
+    "tb",
+    "gait",
+    "expression",
+)
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
