@@ -35,7 +35,7 @@ def serving(repo: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def inputs(data: Path, count: int) -> dict[str, list[Any]]:
-    """Real inputs for each offline image model."""
+    """Real inputs for each image model but the ensembles."""
     photos = sorted((data / "lfw").glob("*/*.jpg"))[::100][:count]
     films = sorted((data / "tb").glob("*/images/*"))[::7][:count]
     pairs = list(zip(photos, photos[::-1], strict=True))
@@ -43,6 +43,7 @@ def inputs(data: Path, count: int) -> dict[str, list[Any]]:
         "age-fast": photos,
         "tb-fast": films,
         "lung-segmenter": films,
+        "face-sface": pairs,
         "face-embed": pairs,
         "face-hybrid": pairs,
     }

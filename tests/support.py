@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from functools import cache
 
 import numpy as np
@@ -24,11 +25,15 @@ def loaded(name):
 
 
 def need_hub(action):
-    """`action()`, or a skip where the Hugging Face hub cannot be reached."""
+    """`action()`, or a skip where the Hugging Face hub cannot be reached.
+
+    OpenCV's two files are among the real data, so under ZOO_REQUIRE_DATA their tests never skip.
+    """
     try:
         return action()
     except zoo.ModelError as error:
-        if "could not be downloaded" in str(error):
+        required = "hf://opencv/" in str(error) and os.environ.get("ZOO_REQUIRE_DATA")
+        if "could not be downloaded" in str(error) and not required:
             pytest.skip(str(error))
         raise
 

@@ -14,7 +14,7 @@ import typer
 from tests import tiny
 from tests.age.test_video import clip, scene
 from tests.face import onnx_models
-from tests.support import PORTRAIT, face, film, write
+from tests.support import PORTRAIT, face, film, loaded, write
 from zoo import registry
 from zoo.cli import app
 from zoo.serving.server import Server
@@ -87,6 +87,8 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setattr("zoo.serving.config.SETTLE_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     blocks = [(language, block) for language, block in BLOCKS[page] if language != "bash"]
+    if any("face-sface" in block for _, block in blocks):
+        loaded("face-sface")  # it skips without its files
     make_files(tmp_path, "".join(block for _, block in blocks))
     url = "http://127.0.0.1:1"
     with ExitStack() as stack:
