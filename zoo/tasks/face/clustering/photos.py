@@ -21,13 +21,13 @@ from zoo.tasks.face.verification.embedder import Embedder
 from zoo.tasks.face.verification.rates import Tail
 from zoo.vision.faces import find_faces
 
-MATCHES_A_FACE = 1.0  # strangers that are expected above the default threshold, for each face
-HIGHEST_RATE = 0.01
+MATCHES_A_FACE = 2.0  # strangers that are expected above the default threshold, for each face
+LOWEST_RATE, HIGHEST_RATE = 1e-4, 1e-2  # of false accepts; a lower one splits too many people
 
 
 def default_threshold(impostors: Tail, faces: int) -> float:
     """The more faces there are, the more strangers look alike by chance, and the higher the threshold."""
-    return impostors.threshold(min(MATCHES_A_FACE / max(faces, 1), HIGHEST_RATE))
+    return impostors.threshold(float(np.clip(MATCHES_A_FACE / max(faces, 1), LOWEST_RATE, HIGHEST_RATE)))
 
 
 def _face_rows(model: Embedder, sources: list[Any]) -> Iterator[Row | str]:
