@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -20,10 +21,10 @@ from zoo.metrics.evaluation import answers
 from zoo.tasks.age.data import find_examples
 from zoo.tasks.face.data import Pairs
 from zoo.tasks.face.evaluate import right_at
-from zoo.vision.faces import Framing, detect
+from zoo.vision.faces import Detector, Framing, detect
 from zoo.vision.files import decode_pixels
 
-DETECTORS = ("yunet", "mtcnn")
+DETECTORS: tuple[Detector, ...] = ("yunet", "mtcnn")
 AGE_PHOTOS = 400
 
 
@@ -75,14 +76,15 @@ def _verification(data: Path) -> Iterator[Comparison]:
         np.r_[listed.rows, len(lfw.photos) + within], np.r_[listed.same, np.zeros(len(within), bool)]
     )
     columns = []
-    for model in (zoo.load("face-embed", detector=name) for name in DETECTORS):
+    for name in DETECTORS:
+        model: Any = zoo.load("face-embed", detector=name)
         scores, children = np.split(model.judge(photos, pairs), [len(listed.same)])
         right = right_at(listed.same, scores, model.manifest.threshold)
         accepted = children[~np.isnan(children)] >= model.manifest.threshold
         columns.append([right[listed.same].mean(), 1 - right[~listed.same].mean(), accepted.mean()])
     names = ("true accepts on LFW fold 10", "false accepts there", "false accepts among FairFace's children")
-    for name, values in zip(names, zip(*columns, strict=True), strict=True):
-        yield _row(f"face-embed: {name}", *(f"{value:.1%}" for value in values))
+    for what, values in zip(names, zip(*columns, strict=True), strict=True):
+        yield _row(f"face-embed: {what}", *(f"{value:.1%}" for value in values))
 
 
 def _ages(data: Path) -> Iterator[Comparison]:

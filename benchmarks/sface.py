@@ -38,7 +38,7 @@ class OpenCv:
 
     def __call__(self, file: Path) -> list[np.ndarray]:
         """Each face's embedding."""
-        photo = cv2.imread(str(file))
+        photo = np.asarray(cv2.imread(str(file)))
         return [self.embed(self.recognizer.alignCrop(photo, face)) for face in self.detect(photo)]
 
 
@@ -99,8 +99,8 @@ def run(arguments: Namespace) -> Iterator[Comparison]:
     }
     model, peers = zoo.load("face-sface"), {"OpenCV": OpenCv(), "onnxruntime": OnnxRuntime()}
     for name, (files, repeats) in inputs.items():
-        jobs = partial(model.predict, files), *(partial(each, peer, files) for peer in peers.values())
-        ours, *theirs = medians(*jobs, repeats=repeats)
+        jobs = [partial(each, peer, files) for peer in peers.values()]
+        ours, *theirs = medians(partial(model.predict, files), *jobs, repeats=repeats)
         found = sum(len(result.faces) for result in model.predict(files))
         for (peer, embed), time in zip(peers.items(), theirs, strict=True):
             what = f"face-sface, file to embeddings: {name}, {found} faces"

@@ -26,7 +26,9 @@ def test_a_box_picks_its_face_and_a_row_with_no_person_is_left_out(tmp_path):
 
 def test_decimal_commas(tmp_path):
     couple(tmp_path)
-    (photo,) = face_photos(write(tmp_path / "t.csv", "Path;Name;X0;Y0;X1;Y1\ntwo.png;Ann;1,5;2;100,25;99\n"))
+    (photo,) = face_photos(
+        write(tmp_path / "t.csv", "Path;Name;X0;Y0;X1;Y1\ntwo.png;Ann;1,5;2;1,0025E+02;99\n")
+    )
     assert photo.box == (1.5, 2, 100.25, 99)
 
 

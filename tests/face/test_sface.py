@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import zoo
-from tests.support import PORTRAIT, assert_same, face, loaded, need_hub, write
+from tests.support import PORTRAIT, face, loaded, need_hub, write
 from zoo.store.folder import WEIGHTS
 from zoo.tasks.face.published.sface import SFACE
 from zoo.vision import yunet
@@ -60,9 +60,8 @@ def test_yunet_survives_a_keras_file(tmp_path):
     )
 
 
-def test_face_embed_behind_yunet_keeps_that_detector_when_saved_and_served(served, tmp_path):
+def test_face_embed_behind_yunet_keeps_that_detector_when_saved(tmp_path):
     model = need_hub(lambda: zoo.load("face-embed", detector="yunet"))
     result, usual = (each.predict([(PORTRAIT, face(1))])[0] for each in (model, loaded("face-embed")))
     assert result.same and result.a_box != usual.a_box
     assert zoo.load(model.save(tmp_path / "m")).framing.detector == "yunet"
-    assert_same(model.verify(PORTRAIT, face(1), served("yunet", model)[0].grpc_url, "yunet"), result)

@@ -228,7 +228,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
         return (Enrolling if self.people else Verifier).evaluate(self, data, report)
 
     @property
-    def watches_video(self) -> bool:
+    def watches_video(self) -> bool:  # type: ignore[override]
         """Whether it has people to name in a video."""
         return bool(self.people)
 

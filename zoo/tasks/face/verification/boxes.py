@@ -22,7 +22,7 @@ _decode_last = lru_cache(maxsize=1)(decode_pixels)  # a group photo's rows follo
 
 def _edge(row: TableRow, column: str) -> float:
     written = row.cells[column]
-    if not re.fullmatch(r"-?\d{1,6}([.,]\d*)?", written, re.ASCII):
+    if not re.fullmatch(r"-?\d{1,6}([.,]\d*)?([eE][+-]?0?\d)?", written, re.ASCII):
         raise row.error(f"{column} is a number of pixels; got {written!r}")
     if re.fullmatch(r"[1-9]\d?,\d{3}", written):
         raise row.error(
