@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import write
+from tests import tiny
+from tests.support import loaded, write
 from zoo import DataError, InputError
 from zoo.data.grids import read_grid
 from zoo.data.tables import read_table
@@ -78,8 +79,17 @@ def test_paths_are_relative_to_the_table_and_may_have_backslashes(tmp_path):
         write(tmp_path / "t.csv", "path,age\nin\\a.jpg,1\nb.jpg,2"), COLUMNS, ["path"]
     )
     assert found.file("path") == photo
-    with pytest.raises(DataError, match="line 3: there is no file"):
-        missing.file("path")
+    assert missing.file("path") == tmp_path / "b.jpg"  # it alone is refused, when it is read
+    photo.unlink()
+    with pytest.raises(DataError, match="line 2: there is no file"):
+        read_table(tmp_path / "t.csv", COLUMNS, ["path"])[0].file("path")
+
+
+def test_a_missing_file_costs_only_its_own_row(tmp_path):
+    tiny.walks(tmp_path, people=2, each=2)
+    rows = [f"walker {person}/{walk}.npy,{person}" for person in (1, 2) for walk in range(3)]
+    evaluation = loaded("gait-embed").evaluate(write(tmp_path / "t.csv", "\n".join(["path,person", *rows])))
+    assert (evaluation.n, evaluation.n_failed) == (6, 2)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

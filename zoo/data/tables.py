@@ -8,7 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from zoo.data.text import MAX_CELLS, MAX_TABLE_BYTES, read_text, table_texts
@@ -40,6 +40,8 @@ class TableRow:
     line: int
     cells: dict[str, str]
     titles: Mapping[str, str]
+    rows: Sequence["TableRow"] = field(repr=False, compare=False)  # all of its table's
+    found: set[str] = field(repr=False, compare=False)  # the columns that are known to name some file
 
     def error(self, problem: str) -> DataError:
         """An error that points at this row."""
@@ -49,19 +51,33 @@ class TableRow:
         """Where a label in this column comes from, for the count of labels."""
         return f"the column {self.titles[column]!r}"
 
+    def _existing(self, column: str) -> Path | None:
+        written = self.cells[column]
+        spellings = (
+            written,
+            *(unicodedata.normalize(form, written.replace("\\", "/")) for form in ("NFC", "NFD")),
+        )
+        return next(filter(os.path.isfile, (self.table.parent / each for each in spellings)), None)
+
     def file(self, column: str, must_exist: bool = True) -> Path:
-        """The file that a cell names, relative to the table."""
-        if not (written := self.cells[column]) and not must_exist:
-            return Path(f"(the empty cell {column} on line {self.line})")
-        if not written:
-            raise self.error(f"the {column} is missing")
-        slashed = written.replace("\\", "/")
-        for spelling in (written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))):
-            if os.path.isfile(path := self.table.parent / spelling):
-                return path
-        if not must_exist:
-            return self.table.parent / written
-        raise self.error(f"there is no file {written!r}; paths are relative to the table's folder")
+        """The file that a cell names, relative to the table.
+
+        One that is missing is refused later, like any bad file. But if no row's file exists, the table is
+        in the wrong place, which is an error where they `must_exist`.
+        """
+        if path := self._existing(column):
+            return path
+        if must_exist and column not in self.found:
+            if not any(row._existing(column) for row in self.rows):
+                raise self.error(
+                    f"there is no file {self.cells[column]!r}, nor any other of the table's; paths are "
+                    "relative to the table's folder"
+                )
+            self.found.add(column)
+        written = self.cells[column]
+        return (
+            self.table.parent / written if written else Path(f"(the empty cell {column} on line {self.line})")
+        )
 
 
 def _rows(table: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -118,7 +134,7 @@ def _find_header(
     return None
 
 
-def _body(table: Path, text: str, separator: str, start: int, columns: Columns) -> Iterator[TableRow]:
+def _body(table: Path, text: str, separator: str, start: int, columns: Columns) -> list[TableRow]:
     rows = itertools.dropwhile(lambda row: row[0] < start, _rows(table, text, separator))
     _, header = next(rows)
     found = _find_columns(header, columns)
@@ -130,9 +146,11 @@ def _body(table: Path, text: str, separator: str, start: int, columns: Columns) 
     named = max(place for place, title in enumerate(header) if title) + 1
     ending = text.split("\n", start)[start - 1].rstrip("\r").replace('""', "")
     width = named + len(ending) - len(ending.rstrip(separator))
+    body: list[TableRow] = []
+    with_files: set[str] = set()
     for number, (line, cells) in enumerate(rows):
         chosen = {column: cells[at] if cells[at].strip(_DASHES) else "" for column, at in places.items()}
-        row = TableRow(table, line, chosen, titles)
+        row = TableRow(table, line, chosen, titles, body, with_files)
         if number == 0 and all(_UNIT.fullmatch(cell.strip(_DASHES)) for cell in cells):
             titles |= {c: f"{titles[c]} ({unit.strip('()[]')})" for c, unit in row.cells.items() if unit}
         elif cells[0].startswith("#") and not any(cells[1:]):
@@ -142,7 +160,8 @@ def _body(table: Path, text: str, separator: str, start: int, columns: Columns) 
         elif any("\n" in cell for cell in row.cells.values()):
             raise row.error("a cell runs over several lines; is a quote not closed?")
         elif cells != header and any(row.cells.values()):
-            yield row
+            body.append(row)
+    return body
 
 
 def read_table(table: Path, columns: Columns, required: Sequence[str]) -> list[TableRow]:
@@ -169,4 +188,4 @@ def read_table(table: Path, columns: Columns, required: Sequence[str]) -> list[T
     if len(sheets) > 1:
         raise DataError(f"{table} has {len(sheets)} sheets with these columns. Keep one, or hide the others.")
     ((text, header),) = sheets
-    return list(_body(table, text, *header, columns))
+    return _body(table, text, *header, columns)

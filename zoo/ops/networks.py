@@ -29,11 +29,12 @@ def head_layers(network: keras.Model) -> list[keras.Layer]:
 def fingerprinter(network: keras.Model) -> Callable[[], bytes]:
     """A function that hashes the network's weights as they then are, without copying them."""
 
-    @tf.function(autograph=False)
     def hashes() -> tf.Tensor:
         return tf.stack([tf.fingerprint(tf.reshape(weight.value, [1, -1])) for weight in network.weights])
 
-    return lambda: hashes().numpy().tobytes()
+    # A concrete function takes none of the locks that TensorFlow holds when it logs a model's repr.
+    traced = tf.function(hashes, autograph=False).get_concrete_function()
+    return lambda: traced().numpy().tobytes()
 
 
 def compute_alike(a: keras.Model, b: keras.Model) -> bool:
