@@ -8,11 +8,14 @@ import pytest
 import zoo
 from tests import tiny
 from tests.support import assert_same, json_lines, loaded, write
+from zoo.gallery import cohort
 from zoo.gallery.metric import Cosine, Distance
 from zoo.gallery.people import people_files
 from zoo.gallery.probes import leave_one_out
 from zoo.gallery.store import Gallery
 from zoo.tasks.gait.skeletons.simulate import simulated_walk
+
+PRIOR = cohort.Prior(noise=8, spread=16)
 
 
 @pytest.fixture
@@ -38,6 +41,55 @@ def test_leaving_one_out_equals_rebuilding_the_gallery(metric):
         assert trial.own[row] == pytest.approx(scores[gallery.people[row]], abs=1e-5)
         assert trial.right[row] == (scores.argmax() == gallery.people[row])
     assert trial.known.tolist() == [name in "ab" for name in gallery.owners]
+
+
+def scattered(people, each, rng, steps=9):
+    """Templates of 8 columns and their evidence, with a noise that falls as the evidence grows."""
+    owners = np.repeat(np.arange(people), each)
+    vectors = rng.normal(size=(people, 8))[owners] + rng.normal(0, steps**-0.5, (len(owners), 8))
+    templates = np.float32(np.c_[vectors, np.full(len(owners), steps)])
+    return Gallery([f"{owner:03}" for owner in owners], templates, np.arange(len(owners)))
+
+
+def cohort_scores(gallery, probes, prior=PRIOR):
+    metric = cohort.Cohort.fit(gallery, prior, 8)
+    return metric.search(np.float32(probes), metric.person_keys(gallery.templates, gallery.people)).numpy()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cohort_scores_depend_on_neither_origin_nor_scale(seed):
+    rng = np.random.default_rng(seed)
+    gallery, probes = scattered(seed + 1, 3, rng), scattered(6, 1, rng).templates
+    scale, shift = np.r_[[3] * 8, 1], np.r_[rng.normal(0, 20, 8), 0]
+    moved = Gallery(gallery.owners, np.float32(gallery.templates * scale + shift), gallery.prints)
+    prior = cohort.Prior(noise=9 * PRIOR.noise, spread=9 * PRIOR.spread)
+    np.testing.assert_allclose(
+        cohort_scores(moved, probes * scale + shift, prior), cohort_scores(gallery, probes), atol=1e-3
+    )
+
+
+def test_a_cohort_score_sees_distance_and_evidence():
+    gallery = scattered(5, 3, np.random.default_rng(0))
+    vector = gallery.means[0, :-1]
+    near, far = cohort_scores(gallery, [[*vector, 9], [*(9 * vector), 9]])
+    assert near.argmax() == 0 and near[0] > 3 and far.max() < 0
+    # A template of many steps outweighs one of few in its person's mean.
+    uneven = np.float32([[*vector, 99], [*(vector + 1), 2]])
+    (key,) = (metric := cohort.Cohort.fit(gallery, PRIOR, 8)).person_keys(uneven, np.zeros(2, int)).numpy()
+    sure, unsure = np.linalg.norm(metric.queries(uneven) - key[:8], axis=1)
+    assert unsure > 10 * sure
+
+
+def test_held_out_cohort_scores_equal_those_of_a_gallery_without_them():
+    gallery = scattered(4, 3, np.random.default_rng(0)).take(np.arange(10))
+    probes, first = cohort.held_out(gallery, PRIOR, 8, np.arange(10)), [0, 3, 6]
+    scores = cohort_scores(gallery.take(np.delete(np.arange(10), first)), gallery.templates[first])
+    np.testing.assert_allclose(probes.own[first], np.diag(scores), atol=1e-5)
+    assert probes.known.tolist() == [True] * 9 + [False] and np.isfinite(probes.other).all()
+    measured = cohort.measure_prior(
+        (many := scattered(200, 3, np.random.default_rng(1))).templates, many.people
+    )
+    assert (measured.noise, measured.spread) == pytest.approx((8, 12), rel=0.25)  # a harmonic mean
 
 
 def test_people_are_added_and_removed_in_place(command, staff, tmp_path):
@@ -95,6 +147,8 @@ def test_evaluate_counts_strangers_and_knows_enrolled_files(command, staff, tmp_
     )
     assert (found["n"], found["n_trained_on"]) == (18, 12)
     assert {figure["name"]: figure["n"] for figure in found["figures"]}["strangers rejected"] == 6
+    rows = list(zoo.load(staff).evaluate(tmp_path / "walks").answers)
+    assert [row["identity"] == row["true_label"] for row in rows].count(True) == 12 and len(rows) == 18
 
 
 def test_a_misfiled_file_is_flagged_and_a_copy_counts_once(tmp_path):

@@ -1,13 +1,10 @@
-from functools import cache
-
 import numpy as np
 import pytest
 
 import zoo
 from tests import tiny
 from tests.support import assert_same, loaded
-from training import gait as script
-from zoo.tasks.gait import model as base
+from training.gait import __main__ as script
 from zoo.tasks.gait.fitting import selection
 from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
@@ -21,6 +18,15 @@ def test_enrolled_walkers_are_named(name, people, tmp_path):
     model = zoo.load(loaded(name).enroll(tmp_path / "walks").save(tmp_path / "staff"))
     results = model.predict([simulated_walk(person, 8) for person in range(1, people + 1)])
     assert [result.identity for result in results] == model.people
+
+
+@both
+def test_strangers_of_any_size_are_not_named(name, tmp_path):
+    tiny.walks(tmp_path, people=5)
+    walks = [simulated_walk(person) * size for person in range(20, 40) for size in (0.7, 0.85, 1, 1.15)]
+    results = loaded(name).enroll(tmp_path).predict([*walks, simulated_walk(1, 8) * 0.7])
+    assert np.mean([result.identity is not None for result in results]) <= 0.05
+    assert results[-1].identity is None
 
 
 def test_the_svm_is_served_and_a_refused_row_names_no_one(tmp_path, served):
@@ -43,7 +49,8 @@ def test_finetuning_is_measured_on_other_people(name, tmp_path, monkeypatch):
     tiny.walks(tmp_path, people=25)
     tuned = loaded(name).finetune(tmp_path)
     assert "15 walks of 5 people whom neither model was trained on" in tuned.card
-    assert tuned.manifest.threshold != loaded(name).manifest.threshold and not tuned.manifest.personal
+    assert tuned.settings.prior != loaded(name).settings.prior and not tuned.manifest.personal
+    assert tuned.manifest.threshold >= loaded(name).manifest.threshold
 
 
 @both
@@ -57,7 +64,6 @@ def test_real_walkers_it_never_trained_on(name, data, tmp_path):
 
 def test_the_training_script(data, tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "COUNTS", (8, 60))
-    monkeypatch.setattr(base, "read_walk", cache(base.read_walk))  # each walk is read many times
     script.main(["--quick", "--data", str(data), "--out", str(tmp_path)])
     for name in ("gait-embed", "gait-ols"):
         assert zoo.load(tmp_path / name).manifest.headline.name == "rank-1"

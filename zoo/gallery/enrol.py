@@ -39,7 +39,8 @@ def misfiled(
         own, other = probes.own[probe], probes.other[probe]
         name, rival = (gallery.names[place] for place in (probes.people[probe], probes.rival[probe]))
         # Among many people, someone else often comes first by chance.
-        if other > own and (other >= threshold or (np.isfinite(own) and len(gallery.names) <= 10)):
+        is_beaten = other > own and not probes.right[probe]
+        if is_beaten and (other >= threshold or (np.isfinite(own) and len(gallery.names) <= 10)):
             flags.append(f"{file} may be misfiled under {name}: it is more like {rival}.")
         elif np.isfinite(own) and own < outlying:
             flags.append(f"{file} may be misfiled under {name}: it is unlike their other files.")

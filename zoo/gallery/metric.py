@@ -18,6 +18,10 @@ class Cosine:
         """An enrolled template's side of the product."""
         return self.queries(templates)
 
+    def person_keys(self, templates: np.ndarray, people: np.ndarray) -> tf.Tensor:
+        """The keys of a gallery: one for each person, from their templates."""
+        return self.keys(person_means(templates, people))
+
     def link(self, products: tf.Tensor) -> tf.Tensor:
         """The scores of such products."""
         return products

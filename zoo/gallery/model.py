@@ -1,7 +1,8 @@
 """A model that names the people who were enrolled in it."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,8 +19,9 @@ from zoo.gallery.people import people_files
 from zoo.gallery.probes import ProbeScores, leave_one_out, probe
 from zoo.gallery.store import Gallery, person_key
 from zoo.inference.results import R
-from zoo.metrics.evaluation import Evaluation, report_failures, report_folder
+from zoo.metrics.evaluation import Evaluation, LabelledAnswers, report_failures
 from zoo.metrics.intervals import share
+from zoo.metrics.report import Report
 from zoo.model import Model, StrPath
 from zoo.ops.batches import in_chunks
 from zoo.store.folder import GALLERY, update_folder
@@ -27,6 +29,18 @@ from zoo.store.manifest import Figure, Measurement
 
 NO_SCORE = -1e9  # served for a refused row, since JSON has no infinity
 _OLD_PROBES = 3000  # earlier templates that are tried again, beside all new ones
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """Each example's answer beside its person. They are predicted when they are asked for."""
+
+    model: Model[Any]
+    examples: Sequence[Example]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        results = list(self.model.stream([example.source for example in self.examples]))
+        return iter(LabelledAnswers(self.examples, results))
 
 
 class Enrolling(Model[R]):
@@ -51,9 +65,13 @@ class Enrolling(Model[R]):
         """How these rows of a gallery are recognised when they are held out."""
         return leave_one_out(gallery, self.metric, rows)
 
+    def threshold_for_gallery(self, probes: ProbeScores) -> float:
+        """The threshold that a gallery's held-out scores call for."""
+        return probes.threshold(self.manifest.settings["usual_threshold"])
+
     def calibrate_gallery(self, probes: ProbeScores) -> str:
         """Set the threshold for strangers from the new gallery's probes, and say how."""
-        self.revise(threshold=probes.threshold(self.manifest.settings["usual_threshold"]))
+        self.revise(threshold=self.threshold_for_gallery(probes))
         return (
             f"A score under {self.stranger_threshold:.4f} is a stranger's. That threshold was set on the "
             f"enrolled {self.item}s, so the figures at it are a little hopeful."
@@ -80,7 +98,9 @@ class Enrolling(Model[R]):
 
     @cached_property
     def _keys(self) -> tf.Variable:
-        return tf.Variable(self.metric.keys(self.gallery.means), trainable=False)
+        return tf.Variable(
+            self.metric.person_keys(self.gallery.templates, self.gallery.people), trainable=False
+        )
 
     def networks(self) -> list[keras.Model]:
         if self.people and not self.is_calibrated:
@@ -156,7 +176,10 @@ class Enrolling(Model[R]):
 
     def enroll_examples(self, examples: Sequence[Example], remove: Collection[str]) -> Self:
         """A new model: this one with the people in `remove` gone, then the examples added."""
-        gallery, files = self.gather(examples, self.gallery.without(remove))
+        return self.with_gallery(*self.gather(examples, self.gallery.without(remove)))
+
+    def with_gallery(self, gallery: Gallery, files: Sequence[Path | Region] = ()) -> Self:
+        """A new model that holds this gallery, whose last templates are new, and come from `files`."""
         if len(gallery.names) > self.max_people:
             raise DataError(
                 f"{self.name} holds up to {self.max_people:,} people; got {len(gallery.names):,}."
@@ -236,13 +259,18 @@ class Enrolling(Model[R]):
     def evaluate(self, data: StrPath, report: StrPath | None = None) -> Evaluation:
         """With people enrolled, how the files are named; anyone not enrolled is a stranger."""
         self.refresh()
-        examples, folder = read_examples(data, self.find_people), report_folder(report)
+        examples, wanted = read_examples(data, self.find_people), Report.at(report)
         figures, scores, refused = (self.against_gallery if self.people else self.among_themselves)(examples)
         seen = self.has_seen(examples) | np.isin(fingerprints(examples)[:, 0], self.gallery.prints)
-        evaluation = Evaluation(self.manifest.identity, len(examples), refused, int(seen.sum()), figures)
-        if folder:
+        counts = len(examples), refused, int(seen.sum())
+        evaluation = Evaluation(self.manifest.identity, *counts, figures, _Answers(self, examples))
+
+        def draw(folder: Path) -> list[Path]:
             from zoo.metrics.plots import draw_scores
 
             draw_scores(scores, self.stranger_threshold if self.people else None, folder / "scores.png")
-            evaluation.write(folder, [folder / "scores.png"])
+            return [folder / "scores.png"]
+
+        if wanted:
+            wanted.write(evaluation, draw)
         return evaluation

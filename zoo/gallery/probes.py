@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.gallery.metric import Cosine
+from zoo.gallery.people import turns
 from zoo.gallery.store import Gallery
 from zoo.metrics.intervals import bootstrap, share
 from zoo.store.manifest import Figure
 
 _SCORES_AT_ONCE = 20_000_000
+_ROUNDS = 10  # the most times that something is fitted anew to measure a gallery
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,20 @@ class ProbeScores:
         name = "strangers rejected when 90% of the known are named"
         return bootstrap(name, rejected_at_90, *columns, groups=self.people[rows])
 
+    @property
+    def strangers_bound(self) -> float:
+        """The least threshold at which at most 5% of the probes would pass as strangers."""
+        return float(np.sort(self.other)[::-1][len(self.other) // 20] + 1e-4)
+
     def threshold(self, usual: float) -> float:
         """The `usual` threshold, lowered if it would miss over 5% of the known probes.
 
         Either way it is raised until at most 5% of the probes would pass as strangers.
         """
-        own, other = np.sort(self.own[self.known]), np.sort(self.other)[::-1]
+        own = np.sort(self.own[self.known])
         if len(own) >= 4:  # fewer say too little of how far a person's templates differ
             usual = min(usual, own[len(own) // 20] - 0.1 * own.std())
-        return float(max(usual, other[len(other) // 20] + 1e-4))
+        return float(max(usual, self.strangers_bound))
 
 
 def rejected_at_90(named: np.ndarray, strangers: np.ndarray) -> float:
@@ -68,7 +75,8 @@ def rejected_at_90(named: np.ndarray, strangers: np.ndarray) -> float:
 
 def probe(gallery: Gallery, metric: Cosine, templates: np.ndarray, people: np.ndarray) -> ProbeScores:
     """The trial of templates that are not in the gallery. A stranger's person is -1."""
-    keys, step = metric.keys(gallery.means), max(_SCORES_AT_ONCE // len(gallery.names), 1)
+    keys = metric.person_keys(gallery.templates, gallery.people)
+    step = max(_SCORES_AT_ONCE // len(gallery.names), 1)
     parts = []
     for start in range(0, len(templates), step):
         scores, whose = (
@@ -90,3 +98,8 @@ def leave_one_out(gallery: Gallery, metric: Cosine, rows: np.ndarray) -> ProbeSc
     rest = (gallery.means[people] * counts - templates) / np.maximum(counts - 1, 1)
     own = np.where(counts[:, 0] > 1, metric.paired(templates, rest), -np.inf)
     return ProbeScores(people, own, trial.other, trial.rival, own > trial.other)
+
+
+def held_out_rounds(gallery: Gallery) -> np.ndarray:
+    """For each template, the round in which it is held out, or -1 if it is its person's only one."""
+    return np.where(gallery.counts[gallery.people] > 1, turns(gallery.people) % _ROUNDS, -1)

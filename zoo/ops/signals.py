@@ -45,3 +45,21 @@ def fill_gaps(values: tf.Tensor, known: tf.Tensor) -> tf.Tensor:
     flat = tf.reshape(values, [tf.size(known), -1])
     start, end = tf.gather(flat, before), tf.gather(flat, after)
     return tf.reshape(start + share * (end - start), tf.shape(values))
+
+
+def median(values: tf.Tensor) -> tf.Tensor:
+    """The upper median along the last axis."""
+    return tf.ensure_shape(
+        tf.raw_ops.NthElement(input=values, n=tf.shape(values)[-1] // 2), values.shape[:-1]
+    )
+
+
+def strongest_period(signal: tf.Tensor, shortest: float, longest: tf.Tensor) -> tf.Tensor:
+    """The period, in samples, at which series (channels, time) swing most. Slow drift counts for less."""
+    length = tf.cast(tf.shape(signal)[1], tf.float32)
+    size = tf.cast(2 ** tf.math.ceil(tf.math.log(1.5 * length) / np.log(2)) + 0.5, tf.int32)
+    spectrum = tf.signal.rfft(signal - tf.reduce_mean(signal, 1, keepdims=True), [size])
+    frequencies = tf.cast(tf.range(size // 2 + 1) / size, tf.float32)
+    power = tf.reduce_sum(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, 0) * tf.sqrt(frequencies)
+    allowed = (frequencies * shortest <= 1) & (frequencies * longest >= 1)
+    return 1 / frequencies[tf.argmax(tf.where(allowed, power, -1.0))]

@@ -12,18 +12,18 @@ from keras import layers
 from pydantic import Field
 
 from zoo.ops.networks import Count
-from zoo.tasks.gait.pipeline import FEATURES, PHASES
+from zoo.tasks.gait.skeletons.features import BODY_FEATURES, PHASES
 from zoo.tasks.gait.skeletons.joints import POINTS
 
 
 def gait_embed(
-    embedding_size: Count = 64, num_features: Count = FEATURES, unit_length: bool = True
+    embedding_size: Count = 64, num_features: Count = BODY_FEATURES, unit_length: bool = False
 ) -> keras.Model:
     """A linear projection of a walk's features.
 
     Args:
         embedding_size: The length of the template.
-        num_features: The length of the input; by default, that of `pipeline.cycle_features`.
+        num_features: The length of the input; by default, that of `features.body_features`.
         unit_length: Whether to scale the output to length 1, for a model that scores by cosines.
 
     Returns:

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from zoo.tasks.gait.pipeline import PHASES, Walk
+from zoo.tasks.gait.pipeline import Walk
+from zoo.tasks.gait.skeletons.features import PHASES
 from zoo.tasks.gait.skeletons.joints import JOINTS, PARENTS
 
 _POSES = 7

@@ -1,9 +1,9 @@
 """Ranking the joint points by OLS, and searching the paper's grid for k, the kernel and C."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn import config_context
@@ -14,7 +14,7 @@ from zoo.gallery.people import turns
 from zoo.ops.kernels import Kernel
 from zoo.ops.ols import error_reduction
 from zoo.progress import track
-from zoo.tasks.gait.pipeline import PHASES
+from zoo.tasks.gait.skeletons.features import PHASES
 from zoo.tasks.gait.skeletons.joints import POINTS
 
 COUNTS = (2, 4, 6, 8, 12, 16, 20, 28, 36, 44, 52, 60)
@@ -44,6 +44,9 @@ class Choice(NamedTuple):
         )
 
 
+PLAIN = Choice(len(POINTS), Kernel(), 0.001)  # all points, and a linear kernel
+
+
 @dataclass(frozen=True)
 class Selection:
     """What was learnt from some walks, each a row of 60 points x 26 frames."""
@@ -52,6 +55,12 @@ class Selection:
     variance: np.ndarray
     ratios: np.ndarray  # each point's error reduction ratio, averaged over the frames
     accuracies: dict[Choice, float]  # on held-out walks
+
+    @classmethod
+    def unranked(cls, table: np.ndarray, people: np.ndarray) -> Self:
+        """Only the scaling: each column by its variation within a person."""
+        variance = within_person(table, people).var(axis=0)
+        return cls(table.mean(axis=0), variance + 0.01 * variance.mean(), np.zeros(len(POINTS)), {})
 
     @property
     def ranking(self) -> list[int]:
@@ -87,10 +96,7 @@ def rank_points(table: np.ndarray, people: np.ndarray) -> np.ndarray:
 
 def fit(table: np.ndarray, people: np.ndarray) -> Selection:
     """Rank the points, and try the grid on held-out walks of the first people who have several."""
-    variance = within_person(table, people).var(axis=0)
-    selection = Selection(
-        table.mean(axis=0), variance + 0.01 * variance.mean(), rank_points(table, people), {}
-    )
+    selection = replace(Selection.unranked(table, people), ratios=rank_points(table, people))
     rows = np.isin(people, np.flatnonzero(np.bincount(people) > 1)[:SEARCH_PEOPLE]) & (turns(people) < 20)
     tests = [test for fold in range(INNER_FOLDS) if (test := turns(people[rows]) % INNER_FOLDS == fold).any()]
     grid = [Choice(k, *machine) for k in COUNTS for machine in MACHINES]

@@ -1,45 +1,60 @@
-"""The joints of the Kinect skeletons, in the order of their SDKs."""
+"""The zoo's skeleton, which is Kinect v1's, and the ways in which sensors spell a joint's name."""
 
 import re
+from functools import lru_cache
 
+SIDES = ("left", "right")
 _LIMBS = {"arm": ("shoulder", "elbow", "wrist", "hand"), "leg": ("hip", "knee", "ankle", "foot")}
 JOINTS = (
     "hip centre",
     "spine",
     "shoulder centre",
     "head",
-    *(f"{side} {joint}" for limb in _LIMBS.values() for side in ("left", "right") for joint in limb),
+    *(f"{side} {joint}" for limb in _LIMBS.values() for side in SIDES for joint in limb),
 )
 PARENTS = (0, 0, 1, 2, 2, 4, 5, 6, 2, 8, 9, 10, 0, 12, 13, 14, 0, 16, 17, 18)
+MIRRORED = (0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 16, 17, 18, 19, 12, 13, 14, 15)
 HIP, SHOULDER, HEAD = 0, 2, 3
-SHOULDERS, HIPS, KNEES, ANKLES = [4, 8], [12, 16], [13, 17], [14, 18]  # left, right
-
-V2_JOINTS = 25
-FROM_V2 = (0, 1, 20, *range(3, 20))  # its "spine shoulder" is v1's shoulder centre, and its neck is not
+SHOULDERS, ELBOWS, WRISTS = [4, 8], [5, 9], [6, 10]  # left, right
+HIPS, KNEES, ANKLES = [12, 16], [13, 17], [14, 18]
+CORE = sorted([HEAD, *SHOULDERS, *ELBOWS, *WRISTS, *HIPS, *KNEES, *ANKLES])  # which every sensor has
+LIMB_BONES = sorted([*ELBOWS, *WRISTS, *KNEES, *ANKLES])  # each by the joint at its far end
 
 POINTS = tuple(f"{joint} {axis}" for axis in "xyz" for joint in JOINTS)
 
-_SYNONYMS = {
-    "hip centre": ("hipcenter", "hipcentro", "centerhip", "spinebase", "pelvis"),
-    "spine": ("spinemid", "midspine"),
-    "shoulder centre": ("shouldercenter", "centershoulder", "spineshoulder"),
+OTHER = "other"  # a joint that some sensor has, and that nothing is made from
+
+_CENTRAL = {
+    "hip centre": "hipcentre hipcenter hipcentro centrehip centerhip spinebase pelvis midhip hip hips root",
+    "spine": "spine spinemid midspine spinenavel spinenaval torso",
+    "shoulder centre": "shouldercentre shouldercenter centreshoulder centershoulder spineshoulder thorax",
+    "head": "head",
+    "nose": "nose",
+    OTHER: "neck neckbase necknose spinechest chest headtop",
 }
-_PLACES = {
-    spelling: place
-    for place, joint in enumerate(JOINTS)
-    for first, _, last in [joint.partition(" ")]
-    for spelling in (
-        first + last,
-        last + first,
-        *_SYNONYMS.get(joint, ()),
-        *[first[0] + last, last + first[0]] * (place > 3),
-    )
+_PAIRED = {
+    "shoulder": "shoulder should shldr",
+    "elbow": "elbow",
+    "wrist": "wrist",
+    "hand": "hand",
+    "hip": "hip",
+    "knee": "knee",
+    "ankle": "ankle",
+    "foot": "foot footindex toe bigtoe",
+    "ear": "ear",
+    OTHER: "handtip thumb clavicle collar eye eyeinner eyeouter mouth pinky index heel smalltoe",
 }
-_UNUSED = re.compile(r"neck|(left|right|l|r)?(handtip|thumb)(left|right|l|r)?")
-UNUSED = -1
+_SPELLINGS = {spelling: joint for joint, spellings in _CENTRAL.items() for spelling in spellings.split()} | {
+    written: OTHER if joint == OTHER else f"{side} {joint}"
+    for joint, spellings in _PAIRED.items()
+    for spelling in spellings.split()
+    for side in SIDES
+    for written in (side + spelling, spelling + side, side[0] + spelling, spelling + side[0])
+}
+_PREFIX = re.compile(r"^(jointtype|jointid|kabtjoint|joint|nuiskeletonposition|poselandmark|landmark|pose)")
 
 
-def joint_number(name: str) -> int | None:
-    """The place in `JOINTS` of a joint's name, however spelt. UNUSED for v2's others; None for no joint."""
-    letters = re.sub(r"^(jointtype|joint|nuiskeletonposition)", "", re.sub(r"[^a-z]", "", name.casefold()))
-    return UNUSED if _UNUSED.fullmatch(letters) else _PLACES.get(letters)
+@lru_cache(4096)
+def joint_name(written: str) -> str | None:
+    """A joint's usual name, such as "left knee" for "KNEE_LEFT" or "LKnee". None if it is no joint."""
+    return _SPELLINGS.get(_PREFIX.sub("", re.sub(r"[^a-z]", "", written.casefold())))

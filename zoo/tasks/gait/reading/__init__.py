@@ -1,0 +1,1 @@
+"""How a walk is found in a table or an array."""
