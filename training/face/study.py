@@ -179,5 +179,5 @@ class Study:
     def _uncorrected(self) -> Callable[[np.ndarray, np.ndarray], tf.Tensor]:
         """Traced once for all slices."""
         (model := self.model.copy()).use_crowding(None)
-        model.networks()
-        return tf.function(model.compare, reduce_retracing=True, autograph=False)
+        codes = np.asarray(model.encode(np.zeros((1, model.framing.side, model.framing.side, 3), np.uint8)))
+        return model.traced(model.compare, codes, codes)

@@ -23,7 +23,7 @@ def augment_face(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def features_of(model: FaceHybrid, faces: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """The 64 outputs for pairs (n, 2) of row numbers."""
-    features = tf.function(model.features, autograph=False)
+    features = model.traced(model.features, faces, faces)
     return infer(lambda p: features(faces[p[:, 0]], faces[p[:, 1]]), pairs, np.arange(len(pairs)), 64)
 
 

@@ -1,7 +1,7 @@
 """What the face models share: from two photos to a score, a threshold and a call."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -133,16 +133,21 @@ class Verifier(ImageModel[Any]):
         faces = self.crop_graph(**inputs)
         return {"status": faces["status"], "code": self.encode(faces["inputs"])}
 
+    def traced(self, method: Callable[..., tf.Tensor], *like: np.ndarray) -> Callable[..., tf.Tensor]:
+        """One of this model's methods, traced once for any number of rows like those of these arrays."""
+        self.networks()
+        signature = [tf.TensorSpec([None, *rows.shape[1:]], rows.dtype) for rows in like]
+        # TensorFlow's warnings print a bound method's owner, under a lock that printing a model may need.
+        return tf.function(lambda *batches: method(*batches), signature, autograph=False)
+
     def codes_of(self, crops: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A code for every crop; zeros outside `rows`."""
-        self.networks()
-        encode = tf.function(self.encode, autograph=False)
+        encode = self.traced(self.encode, crops)
         return tabulate(encode, crops, rows, label="Encoding")
 
     def scores_of(self, codes: np.ndarray, pairs: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
         """The scores of pairs (n, 2) of row numbers; NaN where a row is not usable."""
-        self.networks()
-        compare = tf.function(self.compare, autograph=False)
+        compare = self.traced(self.compare, codes, codes)
         size = max(2**19 // codes[0].size, 1)
         scores = infer(
             lambda p: compare(codes[p[:, 0]], codes[p[:, 1]]), pairs, np.arange(len(pairs)), size, "Comparing"
