@@ -63,6 +63,6 @@ def test_the_training_script(data, tmp_path):
     need_hub(RESNET18.fetch)
     loaded("face-sface")
     main(["--quick", "--data", str(data), "--out", str(tmp_path)])
-    assert "aged 0-2" in zoo.load(tmp_path / "face-sface").card
+    assert "aged 1-2" in zoo.load(tmp_path / "face-sface").card
     assert "top: svm" in zoo.load(tmp_path / "face-hybrid").card
     assert "Galleries" in zoo.load(tmp_path / "face-embed").card

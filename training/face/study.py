@@ -118,8 +118,8 @@ class Study:
         slices = []
         for name in np.unique(faces.groups).tolist():
             most = round(self.pairs_a_slice * share) * (3 if name in (*CHILDREN, TODDLERS) else 1)
-            pairs = ring(np.flatnonzero(faces.usable & (faces.groups == name)), most)
-            slices.append(Slice(name, faces, pairs, names=False))
+            if len(rows := np.flatnonzero(faces.usable & (faces.groups == name))) > 2:
+                slices.append(Slice(name, faces, ring(rows, most), names=False))
         return slices
 
     def unrelated(self, title: str, faces: Coded) -> Slice:
