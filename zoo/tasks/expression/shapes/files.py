@@ -4,148 +4,35 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields, structured_to_unstructured
 
 from zoo.data.grids import read_array, read_grid
-from zoo.data.tables import MAX_TABLE_BYTES, read_text, simplify
+from zoo.data.tables import simplify
+from zoo.data.text import MAX_TABLE_BYTES, read_text
 from zoo.errors import DataError, InputError
+from zoo.tasks.expression.shapes import lines
+from zoo.tasks.expression.shapes.lines import ShapeFile
+from zoo.tasks.expression.shapes.meshes import Mesh, read_mesh, render_mesh
+from zoo.tasks.expression.shapes.ply import read_ply
 
-MAX_POINTS = 1_000_000
-_ASF_IMAGE = (640, 480)  # of the IMM photos, whose sides its coordinates are fractions of
-_PLY_TYPES = dict(
-    zip(
-        [
-            "char",
-            "uchar",
-            "short",
-            "ushort",
-            "int",
-            "uint",
-            "float",
-            "double",
-            "int8",
-            "uint8",
-            "int16",
-            "uint16",
-            "int32",
-            "uint32",
-            "float32",
-            "float64",
-        ],
-        ["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"] * 2,
-        strict=True,
-    )
-)
-_CUT_OFF = "the file is cut off, or its count of points is wrong"
-
-
-class ShapeFile(NamedTuple):
-    """Points (n, 2 or 3), NaN where missing; and the same file with other points."""
-
-    points: np.ndarray
-    render: Callable[[np.ndarray], bytes]
-
-
-def _in_lines(lines: list[str], rows: Sequence[int], columns: Sequence[int], scale: Any = 1.0) -> ShapeFile:
-    """The points in these words of these lines."""
-    words, points = [lines[row].split() for row in rows], np.zeros((len(rows), len(columns)))
-    for place, row in enumerate(rows):
-        try:
-            points[place] = [float(words[place][column].replace(",", ".")) for column in columns]
-        except (ValueError, IndexError):
-            raise InputError(f"line {row + 1} is not a point with {len(columns)} coordinates") from None
-
-    def render(new: np.ndarray) -> bytes:
-        changed = list(lines)
-        for row, old, point in zip(rows, words, new / scale, strict=True):
-            values = dict(zip(columns, point, strict=True))
-            changed[row] = " ".join(f"{values[n]:.7g}" if n in values else word for n, word in enumerate(old))
-        return "\n".join([*changed, ""]).encode()
-
-    return ShapeFile(points * scale, render)
-
-
-def _content_rows(lines: list[str]) -> list[int]:
-    return [row for row, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
-
-
-def _counted(rows: list[int], count: str) -> list[int]:
-    if not count.isdigit() or len(rows) < int(count):
-        raise InputError(_CUT_OFF)
-    return rows[: int(count)]
-
-
-def _obj(lines: list[str]) -> ShapeFile:
-    # Normals would be wrong for other points, and viewers compute their own.
-    plain = [re.sub(r"//\S+|(/[-\d]+)/\S+", r"\1", line) if line[:2] == "f " else line for line in lines]
-    plain = ["" if line[:3] == "vn " else line for line in plain]
-    return _in_lines(
-        plain, [row for row, line in enumerate(plain) if line.split(None, 1)[:1] == ["v"]], (1, 2, 3)
-    )
-
-
-def _off(lines: list[str]) -> ShapeFile:
-    first, *rows = _content_rows(lines)
-    counts = (
-        re.sub(r"^\w*?OFF", "", lines[first].strip(), flags=re.IGNORECASE).split()
-        or lines[rows.pop(0)].split()
-    )
-    return _in_lines(lines, _counted(rows, counts[0]), (0, 1, 2))
-
-
-def _asf(lines: list[str]) -> ShapeFile:
-    first, *rows = _content_rows(lines)
-    return _in_lines(lines, _counted(rows, lines[first].strip()), (2, 3), np.array(_ASF_IMAGE))
-
-
-def _pts(lines: list[str]) -> ShapeFile:
-    rows = [
-        row
-        for row in _content_rows(lines)
-        if not re.search("[:{}]", lines[row]) and len(lines[row].split()) > 1
-    ]
-    return _in_lines(lines, rows, range(min(len(lines[rows[0]].split()), 3)))
-
-
-def _bnd(lines: list[str]) -> ShapeFile:
-    return _in_lines(lines, _content_rows(lines), (1, 2, 3))
-
-
-def _ply(file: Path) -> ShapeFile:
-    head, end, body = re.split(rb"(end_header *\r?\n)", file.read_bytes(), maxsplit=1)
-    header = (head + end).decode("latin-1")
-    element = header.split("\nelement")[1]
-    name, count, *words = element.split()
-    fields = re.findall(r"property\s+(\w+)\s+(\w+)", element)
-    names = [field for _, field in fields]
-    if name != "vertex" or "list" in words:
-        raise InputError("the PLY file's first element must be its vertices")
-    if re.search(r"format\s+ascii", header):
-        lines = (header + body.decode("latin-1")).splitlines()
-        rows = [row for row in _content_rows(lines) if row >= len(header.splitlines())]
-        return _in_lines(lines, _counted(rows, count), [names.index(axis) for axis in "xyz"])
-    order = ">" if "binary_big_endian" in header else "<"
-    vertices = np.frombuffer(body, [(field, order + _PLY_TYPES[kind]) for kind, field in fields], int(count))
-
-    def render(new: np.ndarray) -> bytes:
-        changed = vertices.copy()
-        for axis, values in zip("xyz", new.T, strict=True):
-            changed[axis] = values
-        return head + end + changed.tobytes() + body[vertices.nbytes :]
-
-    return ShapeFile(structured_to_unstructured(repack_fields(vertices[list("xyz")]), float), render)
+MAX_POINTS = 2_000_000
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".xyz": " ", ".pts": " "}
+_MESHES = (".obj", ".off", ".ply")
 
 
 def _table(file: Path) -> ShapeFile:
     grid = read_grid(file, least=2)
     titles = [simplify(re.sub(r"[(\[].*", "", title)) for title in (grid.header[-1] if grid.header else [])]
     columns = [titles.index(axis) for axis in "xyz" if axis in titles[: grid.values.shape[1]]]
-    if len(columns) < 2:  # all but the points' names and numbers
+    if len(columns) < 2 and file.suffix.lower() == ".xyz":  # normals and colours may follow
+        columns = list(range(min(grid.values.shape[1], 3)))
+    elif len(columns) < 2:  # all but the points' names and numbers
         counts = (np.diff(grid.values, axis=0) == 1).all(axis=0)
         columns = np.flatnonzero(~counts & ~np.isnan(grid.values).all(axis=0)).tolist()
 
@@ -167,36 +54,75 @@ def _npy(source: Any) -> ShapeFile:
     return ShapeFile(read_array(source), render)
 
 
-_BY_LINE = {".obj": _obj, ".off": _off, ".asf": _asf, ".pts": _pts, ".bnd": _bnd}
+def _stl(file: Path) -> ShapeFile:
+    """STL lists each triangle's own corners, so it has no order of points to keep. It is written as PLY."""
+    if not (mesh := read_mesh(file.read_bytes(), "stl")):
+        raise InputError("the file is cut off, or is not in the .stl format")
+    return ShapeFile(
+        mesh.points[:MAX_POINTS],
+        lambda new: render_mesh(mesh._replace(points=new), "ply"),
+        lambda: mesh,
+        is_soup=True,
+    )
+
+
+_BY_LINE = {
+    ".obj": lines.read_obj,
+    ".off": lines.read_off,
+    ".asf": lines.read_asf,
+    ".pts": lines.read_pts,
+    ".bnd": lines.read_bnd,
+}
 _BY_FILE: dict[str, Callable[[Path], ShapeFile]] = {
-    ".ply": _ply,
+    ".ply": lambda file: read_ply(file.read_bytes()),
+    ".stl": _stl,
     ".csv": _table,
     ".tsv": _table,
+    ".xyz": _table,
+    ".xlsx": _table,
     ".npy": _npy,
 }
 SUFFIXES = frozenset({*_BY_LINE, *_BY_FILE})
 
 
-def _open(file: Path) -> ShapeFile:
-    suffix = file.suffix.lower()
+def is_shape_file(path: Path) -> bool:
+    """Whether a file met in a folder is meant as a shape. A workbook there is more likely the labels."""
+    return path.suffix.lower() in SUFFIXES - {".xlsx"}
+
+
+@contextmanager
+def _parsing(suffix: str) -> Iterator[None]:
+    """Turns whatever a damaged file causes into an InputError."""
     try:
+        with np.errstate(all="ignore"):
+            yield
+    except OSError as error:
+        raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
+    except (DataError, ValueError, LookupError, OverflowError, struct.error) as error:
+        raise InputError(f"the file is cut off, or is not in the {suffix} format") from error
+
+
+def _open(file: Path) -> ShapeFile:
+    with _parsing(suffix := file.suffix.lower()):
         if file.is_dir():
             raise InputError("the folder holds no shapes")
         if not 0 < file.stat().st_size <= MAX_TABLE_BYTES:
             raise InputError(f"the file is empty, or larger than {MAX_TABLE_BYTES // 10**6} MB")
         if suffix not in SUFFIXES:
             raise InputError(f"a shape file's name ends in one of {', '.join(sorted(SUFFIXES))}")
-        return (
+        shape = (
             _BY_FILE[suffix](file) if suffix in _BY_FILE else _BY_LINE[suffix](read_text(file).splitlines())
         )
-    except OSError as error:
-        raise InputError(f"the file cannot be read ({str(error.strerror).lower()})") from error
-    except (DataError, ValueError, LookupError) as error:
-        raise InputError(f"the file is cut off, or is not in the {suffix} format") from error
+
+    def mesh() -> Mesh | None:
+        with _parsing(suffix):
+            return shape.mesh()
+
+    return shape._replace(mesh=mesh)
 
 
 def read_shape(source: Any) -> ShapeFile:
-    """The shape in a file or an array."""
+    """The shape in a file or an array. Raises InputError, as does its `mesh()` if the faces are damaged."""
     shape = _open(Path(source)) if isinstance(source, str | os.PathLike) else _npy(source)
     size = shape.points.shape
     if len(size) != 2 or size[1] not in (2, 3) or not 0 < size[0] <= MAX_POINTS:
@@ -204,3 +130,23 @@ def read_shape(source: Any) -> ShapeFile:
             f"a shape is 1 to {MAX_POINTS:,} rows of 2 or 3 coordinates; this has the form {size}"
         )
     return shape
+
+
+def written_suffix(source: str | Path) -> str:
+    """The format in which the answer for a file, or an array, is written."""
+    suffix = Path(source).suffix
+    return {"": ".npy", ".stl": ".ply", ".xlsx": ".csv"}.get(suffix.lower(), suffix)
+
+
+def render_new(mesh: Mesh, suffix: str) -> bytes:
+    """A file of this mesh, or of its points alone if the format has no faces."""
+    suffix, content = suffix.lower(), io.BytesIO()
+    if suffix in _MESHES:
+        return render_mesh(mesh, suffix[1:])
+    if suffix == ".npy":
+        np.save(content, mesh.points)
+    elif suffix == ".bnd":
+        np.savetxt(content, np.c_[np.arange(len(mesh.points)), mesh.points], "%.7g")
+    else:
+        np.savetxt(content, mesh.points, "%.7g", _SEPARATORS[suffix])
+    return content.getvalue()
