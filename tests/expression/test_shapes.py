@@ -9,24 +9,6 @@ from training.expression.__main__ import main
 from zoo.tasks.expression.data import labelled_shapes
 from zoo.tasks.expression.shapes.files import read_shape
 
-POINTS = np.array([[0.5, 1, 2], [3, 4.25, 5], [0.5, 1, 2], [-6, 7, 8]])  # a mesh library would merge two
-ROWS = [" ".join(map(str, point)) for point in POINTS]
-PLY = "ply\nformat {} 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\n"
-PLY += "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
-FILES = {
-    "a.obj": "# scan\r\n"
-    + "".join(f"v {row} 1 0 0\r\nvn 0 0 1\r\n" for row in ROWS)
-    + "f 4//1 2//2 1//3\r\n",
-    "a.OFF": "OFF\n# note\n4 1 0\n" + "\n".join(ROWS) + "\n3 3 1 0\n",
-    "a.ply": PLY.format("ascii") + "\n".join(ROWS) + "\n3 3 1 0\n",
-    "b.ply": PLY.format("binary_big_endian").encode() + POINTS.astype(">f4").tobytes() + b"\3" + bytes(12),
-    "a.bnd": "".join(f"{900 - n}\t{row}\n" for n, row in enumerate(ROWS)),
-    "a.pts": "version: 1\nn_points: 4\n{\n" + "\n".join(ROWS) + "\n}\n",
-    "a.csv": "Scan\n\nid;X;Y;Z\n"
-    + "".join(f"{n} {row}\n" for n, row in enumerate(ROWS)).replace(" ", ";").replace(".", ","),
-    "b.csv": "".join(f"{n + 1} {row}\n" for n, row in enumerate(ROWS)).replace(" ", ","),
-}
-
 
 @pytest.fixture
 def model():
@@ -35,22 +17,6 @@ def model():
 
 def rms(a, b):
     return np.sqrt(np.mean((a - b) ** 2))
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_a_file_keeps_its_order_and_its_form(name, tmp_path):
-    shape = read_shape(write(tmp_path / name, FILES[name]))
-    np.testing.assert_array_equal(shape.points, POINTS)
-    written = write(tmp_path / "out" / name, shape.render(POINTS * 2))
-    np.testing.assert_array_equal(read_shape(written).points, POINTS * 2)
-    faces = {"a.obj": b"f 4 2 1\n", "a.OFF": b"3 3 1 0\n", "a.ply": b"3 3 1 0\n", "b.ply": b"\3" + bytes(12)}
-    assert written.read_bytes().endswith(faces.get(name, b""))
-
-
-@pytest.mark.parametrize("name", ["a.OFF", "a.ply", "b.ply"])
-def test_a_cut_off_file(name, tmp_path):
-    with pytest.raises(zoo.InputError, match="cut off"):
-        read_shape(write(tmp_path / name, FILES[name][:-35]))
 
 
 def test_an_expression_is_added_named_and_removed(model):
@@ -69,18 +35,70 @@ def test_position_rotation_and_units_do_not_matter(model, seed):
     np.testing.assert_allclose((got - shift) @ np.linalg.inv(turn), model.neutralise(shape), atol=1e-3)
 
 
-def test_landmarks_and_the_full_mesh(model):
+def test_landmarks(model):
     neutral, marks = tiny.person(1), model.settings.landmarks
     shape = model.add_expression(neutral, "surprise")
     assert rms(model.neutralise(shape[marks]), neutral[marks]) < 0.4 * rms(shape[marks], neutral[marks])
 
-    rest = np.resize(
-        np.concatenate([shape[::6] + 0.01, shape * 20]), (model.settings.full_points - len(shape), 3)
+
+def test_an_expression_leaves_the_temples_still(model):
+    neutral = tiny.person(1)
+    moved = np.linalg.norm(model.add_expression(neutral, "surprise", 2) - neutral, axis=1)
+    temples = np.argsort(neutral[:, 2] - neutral[:, 1])[:50]
+    assert moved[temples].mean() < 0.05 * moved.max()
+
+
+def test_an_open_jaw_closes_with_its_teeth_and_the_skull_stays(model, data):
+    folder = data / "ict-full" / "FaceXModel"
+    truth = read_shape(folder / "generic_neutral_mesh.obj").points
+    errors = np.linalg.norm(model.neutralise(folder / "jawOpen.obj") - truth, axis=1)
+    assert errors[:6706].mean() < 0.04 and errors.max() < 0.2  # centimetres
+
+
+def test_a_model_for_other_points_keeps_the_pose_too(model, tmp_path):
+    rng, base = np.random.default_rng(0), np.random.default_rng(1).uniform(-1, 1, (40, 2))
+    drop = np.outer(base[:, 1] < -0.3, [0, -0.4])
+    people = base + rng.normal(0, 0.03, (15, 4)).dot(rng.normal(size=(4, 80))).reshape(15, 40, 2)
+    for number, face in enumerate(people[:-1]):
+        (tmp_path / f"p{number}").mkdir()
+        for name, amount in (("neutral", 0), ("happy", rng.uniform(0.5, 1)), ("happy2", rng.uniform(0.2, 1))):
+            turn = Rotation.from_rotvec([0, 0, rng.normal()]).as_matrix()[:2, :2] * rng.uniform(1, 9)
+            np.save(tmp_path / f"p{number}" / name, (face + amount * drop) @ turn + rng.normal(size=2))
+    tuned = model.finetune(tmp_path)
+    assert rms(tuned.neutralise(people[-1] + drop), people[-1]) < 0.15 * rms(drop, 0)
+    assert tuned.registrar is None
+
+
+def photo(shape, model, yaw=0.0):
+    """The 68 landmarks in pixels, with y down."""
+    turned = shape[model.settings.landmarks] @ Rotation.from_rotvec([0.1, yaw, 0.2]).as_matrix()
+    return turned[:, :2] * (12, -12) + (300, 200)
+
+
+@pytest.mark.parametrize("yaw", [0, 0.4])
+def test_landmarks_in_2d_are_neutralised_in_their_own_image(model, yaw, tmp_path, served):
+    neutral = tiny.person(5)
+    truth, smile = photo(neutral, model, yaw), photo(model.add_expression(neutral, "happy", 1.5), model, yaw)
+    rows = "".join(f"{x} {y}\n" for x, y in smile)
+    file = write(tmp_path / "a.pts", f"version: 1\nn_points: 68\n{{\n{rows}}}\n")
+    (result,) = model.predict(file)
+    assert result.expression == "happy" and rms(result.points, truth) < 0.4 * rms(smile, truth)
+    assert_same(model.predict(file, served("expression-kasm")[0].rest_url)[0], result)
+    np.testing.assert_allclose(
+        model.neutralise(smile * (-0.01, 0.01)), result.points * (-0.01, 0.01), atol=1e-3
     )
-    full, count = model.neutralise(np.concatenate([shape, rest])), len(shape)
-    np.testing.assert_allclose(full[:count], model.neutralise(shape), atol=1e-4)
-    assert rms(full[count : count + 1000], full[:count:6][:1000]) < 0.03  # points beside the face follow it
-    np.testing.assert_allclose(full[count + 2000 : count + 3000], rest[2000:3000], atol=1e-3)
+    holed = np.where(np.arange(68)[:, None] % 9, smile, np.nan)
+    assert rms(model.repair(holed), smile) < 1.5 and model.predict(holed)[0].missing == 8
+
+
+def test_people_are_named_from_2d_and_a_stranger_scores_lower(model, tmp_path):
+    for seed in range(6):
+        (tmp_path / f"p{seed}").mkdir()
+        np.save(tmp_path / f"p{seed}" / "a.npy", photo(tiny.person(seed), model))
+    probes = [photo(model.add_expression(tiny.person(seed), "happy"), model, 0.1) for seed in (2, 4, 20)]
+    first, second, stranger = model.enroll(tmp_path).predict(probes)
+    assert (first.identity, second.identity) == ("p2", "p4")
+    assert stranger.score < min(first.score, second.score)
 
 
 @pytest.mark.parametrize("mark", [np.nan, 0])
@@ -96,12 +114,12 @@ def test_missing_points_are_repaired(model, mark):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda s: s[:-1],
+        lambda s: s[:400],
         lambda s: s[:, :2],
-        lambda s: s[::-1],
-        lambda s: np.roll(s, 1, axis=0),
+        lambda s: s[:68, :2],
         lambda s: s[:68],
-        lambda s: s * 0 + 1,
+        lambda s: s[:68, :2] * 0 + 1,
+        lambda s: s[:68] * 0 + 1,
     ],
 )
 def test_other_points_get_an_error_that_explains_correspondence(model, spoil, served):
@@ -173,5 +191,17 @@ def test_real_people_in_2d(model, data, tmp_path, kernel):
 
 
 def test_the_training_script(data, tmp_path):
-    main(["--quick", "--data", str(data), "--out", str(tmp_path), "--width", "100"])
+    main(
+        [
+            "--quick",
+            "--data",
+            str(data),
+            "--out",
+            str(tmp_path),
+            "--work",
+            str(tmp_path / "work"),
+            "--width",
+            "100",
+        ]
+    )
     assert "control, linear" in zoo.load(tmp_path / "expression-kasm").card

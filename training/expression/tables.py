@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from training.expression.faces import EMOTIONS
+from training.expression.faces import EMOTIONS, INTENSITIES, TEST_SEED, FaceKit
 from zoo.data.examples import read_examples
 from zoo.gallery.people import turns
 from zoo.metrics.intervals import bootstrap, share
@@ -20,10 +20,10 @@ Models = Mapping[str, ExpressionKasm]
 
 
 def kernel_and_linear(meshes: Mapping[str, Assessment], landmarks: Mapping[str, Assessment]) -> Measurement:
-    """The overall figures of both models, on meshes and on 68 landmarks."""
+    """The overall figures of both models, on meshes and on 68 landmarks in 3D."""
     figures = [
         figure.model_copy(update={"slice": f"{name}, {form}"})
-        for form, found in {"mesh": meshes, "68 landmarks": landmarks}.items()
+        for form, found in {"mesh": meshes, "68 landmarks in 3D": landmarks}.items()
         for name in found
         for figure in found[name].figures()
         if figure.slice == "all"
@@ -35,19 +35,20 @@ def kernel_and_linear(meshes: Mapping[str, Assessment], landmarks: Mapping[str, 
     )
 
 
-def repair(models: Models, test: Labelled) -> Measurement:
+def repair(model: ExpressionKasm, test: Labelled) -> Measurement:
     """How near the filled-in points lie to the real ones."""
     rng, errors = np.random.default_rng(0), []
     for shape in test.shapes[::13]:
         hole = np.argsort(np.linalg.norm(shape - shape[rng.integers(len(shape))], axis=1))[: len(shape) // 5]
         holed = shape.copy()
         holed[hole] = np.nan
-        errors.append(10 * np.linalg.norm(models["kernel"].repair(holed) - shape, axis=1)[hole].mean())
+        errors.append(10 * np.linalg.norm(model.repair(holed) - shape, axis=1)[hole].mean())
     return Measurement(
         title="Repair",
-        method="Test scans that lack a patch of a fifth of their points. Repair is linear, and the same in "
-        "both models.",
-        figures=bootstrap("mean error of a filled-in point", np.mean, np.array(errors), unit="mm"),
+        method="Test scans that lack a patch of a fifth of their points.",
+        figures=bootstrap(
+            "mean error of a filled-in point", np.mean, np.array(errors), unit="mm", groups=test.people[::13]
+        ),
     )
 
 
@@ -83,6 +84,28 @@ def paper(models: Models, blind: Mapping[str, Assessment], intensities: np.ndarr
         tables.append(Measurement(title=f"The paper's table: {emotion}", method=method, figures=figures))
         method = "As above."
     return tables
+
+
+def on_meshes(models: Models, kit: FaceKit, count: int) -> list[Measurement]:
+    """Every table of generated people in correspondence. The first is the headline's."""
+    test, truths = kit.people(count, TEST_SEED, complete=True)
+    blind = {name: Assessment.of(model, test, truths) for name, model in models.items()}
+    sparse = Labelled(test.shapes[:, kit.landmarks], test.people, test.labels)
+    landmarks = {name: Assessment.of(m, sparse, truths[:, kit.landmarks]) for name, m in models.items()}
+    method = (
+        "The shipped weights, on people it was not trained on: six emotions at four intensities, and mixes "
+        "of action units (other). The gallery is one neutral scan each. The distance is to the true, "
+        "noiseless neutral in the input's own frame, with no aligning; a size is a face's root mean square "
+        "radius."
+    )
+    return [
+        Measurement(
+            title=f"Blind, on {count} generated people", method=method, figures=blind["kernel"].figures()
+        ),
+        kernel_and_linear(blind, landmarks),
+        repair(models["kernel"], test),
+        *paper(models, blind, np.array(INTENSITIES)),
+    ]
 
 
 def _left_out(
@@ -123,4 +146,4 @@ def imm(folder: Path, quick: bool) -> Measurement:
         f"fitted, and all its settings chosen, on the others. The gallery is everyone's first {NEUTRAL} "
         "shape. Distances are in sizes."
     )
-    return Measurement(title="IMM, leaving one person out", method=method, figures=figures)
+    return Measurement(title="Fine-tuned on IMM, leaving one person out", method=method, figures=figures)

@@ -35,3 +35,20 @@ def align(points: tf.Tensor, target: tf.Tensor, weights: tf.Tensor) -> Pose:
     )
     matrix = tf.matmul(u, v, transpose_b=True) * tf.sqrt(tf.math.divide_no_nan(wanted, size))
     return Pose(matrix, aim - centre @ matrix)
+
+
+def weak_perspective(seen: tf.Tensor, shape: tf.Tensor, weights: tf.Tensor) -> Pose:
+    """The pose that lifts an image's points (points, 2) to the plane in which `shape` (points, 3) looks so.
+
+    Its `unturn` is the camera: it projects offsets of the shape into the image. `weights` is (points, 1).
+    """
+    weights = weights / (tf.reduce_sum(weights) + 1e-20)
+    centre, aim = (tf.matmul(weights, part, transpose_a=True) for part in (seen, shape))
+    seen, shape = seen - centre, shape - aim
+    moments = tf.matmul(shape * weights, shape, transpose_a=True) + 1e-6 * tf.eye(3)
+    _, u, v = tf.linalg.svd(tf.linalg.solve(moments, tf.matmul(shape * weights, seen, transpose_a=True)))
+    plane = tf.matmul(u, v, transpose_b=True)
+    shown = shape @ plane
+    scale = tf.math.divide_no_nan(tf.reduce_sum(weights * shown**2), tf.reduce_sum(weights * shown * seen))
+    matrix = tf.transpose(plane) * scale
+    return Pose(matrix[None], (aim - centre @ matrix)[None])

@@ -17,6 +17,16 @@ from zoo.ops.kernels import Kernel
 from zoo.ops.networks import Count
 
 NEUTRAL, OTHER = "neutral", "other"
+HEAD_STEP, HEAD_RANK = 10, 40  # every tenth point of the face moves the rest of a head, by this many motions
+
+
+class Layout(BaseModel):
+    """Landmarks that are also taken in 2D."""
+
+    vertices: list[int]
+    noise: list[float]  # of each landmark's coordinates, in sizes
+    least_expression: float = 0.0  # these two are as in `Settings`
+    least_likeness: float = -1.0
 
 
 class Settings(BaseModel):
@@ -25,6 +35,7 @@ class Settings(BaseModel):
     points: int = 6706
     dimensions: int = 3
     landmarks: list[int] = []  # a sparse form that it also takes
+    layouts: list[Layout] = []  # each with a count of its own
     full_points: int = 0  # of a larger mesh that starts with the model's points
     kernel: Kernel = Kernel(kind="rbf")
     paper_kernel: Kernel = Kernel(kind="rbf")
@@ -32,6 +43,8 @@ class Settings(BaseModel):
     farthest: float = 0.3  # from the mean, of a shape in correspondence
     least_expression: float = 0.0  # a shorter displacement is a neutral face's
     least_likeness: float = -1.0  # the cosine with a named expression, under which it is "other"
+    doubt: float = 0.0  # a displacement under this many times a shape's strangeness is a neutral face's too
+    usual_strangeness: float = 0.0  # which is not counted
     usual_threshold: float = 0.0
 
 
@@ -80,6 +93,9 @@ class ShapeModel(keras.layers.Layer):
     def __getitem__(self, name: str) -> tf.Variable:
         return self.parts[name].value
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.parts
+
     def reduce(self, shapes: tf.Tensor) -> tf.Tensor:
         """Flat, aligned shapes' coordinates along the axes."""
         return (shapes - self["mean"]) @ self["axes"]
@@ -113,6 +129,10 @@ def expression_kasm(
     axes: Count = 176,
     samples: Count = 2400,
     expressions: Count = 8,
+    steady: bool = True,
+    head_points: Annotated[int, Field(ge=0, le=1_000_000)] = 0,
+    layouts: Annotated[int, Field(ge=0, le=16)] = 0,
+    layout_points: Count = 68,
 ) -> keras.Model:
     """The kernel active shape model. Its arrays are zeros: `finetune` fits them in closed form.
 
@@ -125,6 +145,10 @@ def expression_kasm(
         axes: The linear principal axes that shapes are first reduced to.
         samples: The training shapes that the kernel compares with.
         expressions: The labels, the neutral one included.
+        steady: Whether it learns how an expression moves the alignment, so that the skull can stay still.
+        head_points: The points of a whole head beyond the face's, such as teeth, that it learns to carry.
+        layouts: How many layouts of landmarks it recognises in 2D.
+        layout_points: The points of the longest of those.
 
     Returns:
         A model from flat, aligned shapes (n, points x dimensions) to their displacement from the neutral.
@@ -133,13 +157,21 @@ def expression_kasm(
         >>> zoo.build("expression-kasm", kernel="linear", components=20, points=68, dimensions=2)
     """
     shapes = part_shapes(points * dimensions, axes, samples, components, expressions)
+    if steady:
+        shapes |= {"drift": (axes, (dimensions + 1) * dimensions), "neighbours": (points,)}
+    if head_points:
+        sources = len(range(0, points, HEAD_STEP))
+        shapes |= {"head_motions": (HEAD_RANK, sources), "head_weights": (head_points, HEAD_RANK)}
+    if layouts:
+        shapes["layout_metrics"] = (layouts, 2 * layout_points, axes)
     function = Kernel(kind="rbf", gamma=gamma) if kernel == "gaussian" else Kernel()
     flat = keras.Input(shapes["mean"], name="shape")
     return keras.Model(flat, ShapeModel(function, shapes, name="model")(flat), name="expression_kasm")
 
 
 def filled_network(settings: Settings, parts: Mapping[str, Any]) -> keras.Model:
-    """The network that holds these arrays."""
+    """The network that holds these arrays. It lacks the optional ones that they lack."""
+    layouts, coordinates, _ = np.shape(parts["layout_metrics"]) if "layout_metrics" in parts else (0, 136, 0)
     (samples, axes), (components, _) = np.shape(parts["points"]), np.shape(parts["pre_image"])
     network = registry.build(
         "expression-kasm",
@@ -151,6 +183,10 @@ def filled_network(settings: Settings, parts: Mapping[str, Any]) -> keras.Model:
         axes=axes,
         samples=samples,
         expressions=np.shape(parts["expressions"])[0],
+        steady="drift" in parts,
+        head_points=len(parts.get("head_weights", ())),
+        layouts=layouts,
+        layout_points=coordinates // 2,
     )
     for name, weight in network.get_layer("model").parts.items():
         weight.assign(np.asarray(parts[name], np.float32))

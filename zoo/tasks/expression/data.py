@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from zoo.metrics.evaluation import report_failures
 from zoo.progress import track
 from zoo.tasks.expression.architecture import NEUTRAL, OTHER
 from zoo.tasks.expression.fitting.kernel_model import Labelled
-from zoo.tasks.expression.shapes.files import SUFFIXES, read_shape
+from zoo.tasks.expression.scans.registrar import Registrar, in_order
+from zoo.tasks.expression.shapes.files import is_shape_file, read_shape
 
 MAX_NUMBERS, MAX_SHAPES = 500_000_000, 10_000
 EMOTIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise")
@@ -29,11 +31,6 @@ _WORDS = {"neutral": NEUTRAL, "neutre": NEUTRAL, "rest": NEUTRAL, "anger": "angr
 _WORDS |= {"happiness": "happy", "sadness": "sad", "surprised": "surprise"} | {
     name: name for name in EMOTIONS
 }
-
-
-def is_shape_file(path: Path) -> bool:
-    """Whether a file met in a folder is meant as a shape."""
-    return path.suffix.lower() in SUFFIXES
 
 
 def _expression(text: str, person: str) -> str:
@@ -85,15 +82,30 @@ def labelled_shapes(data: Path) -> Iterator[Example]:
         yield replace(example, label=_expression(" ".join(inside), example.label))
 
 
-def load_shapes(examples: Sequence[Example]) -> tuple[Labelled, list[Example]]:
-    """The whole shapes of the people who have a neutral one, and their examples."""
+def correspond(examples: Sequence[Example]) -> bool:
+    """Whether most shapes have the same points in the same order, by a few of them. Raw scans do not."""
+    shapes = []
+    for example in examples[:: 1 + len(examples) // 7]:
+        with suppress(InputError):
+            if (shape := read_shape(example.path)).is_soup:
+                return False
+            shapes.append(shape.points)
+    agreeing = [sum(a.shape == b.shape and in_order(a, b) for b in shapes) for a in shapes[:3]]
+    return 2 * max(agreeing, default=1) > len(shapes)
+
+
+def load_shapes(
+    examples: Sequence[Example], registrar: Registrar | None = None
+) -> tuple[Labelled, list[Example]]:
+    """The whole shapes of the people who have a neutral one, and their examples. `registrar` takes scans."""
+    read = registrar.open if registrar else read_shape
     if len(examples) > MAX_SHAPES:
         raise DataError(f"Up to {MAX_SHAPES:,} shapes can be used at once; got {len(examples):,}.")
     shapes: dict[int, np.ndarray] = {}
     errors = []
     for row, example in enumerate(track(examples, "Reading")):
         try:
-            shapes[row] = read_shape(example.path).points.astype(np.float32)
+            shapes[row] = read(example.path).points.astype(np.float32)
             if len(examples) * shapes[row].size > MAX_NUMBERS:
                 raise DataError(
                     f"The shapes hold more than {MAX_NUMBERS:,} coordinates. Use fewer, or coarser ones."

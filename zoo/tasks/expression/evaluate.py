@@ -41,9 +41,14 @@ def on_target(shape: np.ndarray, target: np.ndarray) -> np.ndarray:
     )
 
 
+def gap_in_place(shape: np.ndarray, truth: np.ndarray) -> float:
+    """The root mean square distance between shapes where they lie, as a share of the true one's size."""
+    return float(np.sqrt(np.mean((shape - truth) ** 2) / truth.var(axis=0).mean()))
+
+
 def gap(shape: np.ndarray, truth: np.ndarray) -> float:
-    """The root mean square distance between aligned shapes, as a share of the true one's size."""
-    return float(np.sqrt(np.mean((on_target(shape, truth) - truth) ** 2) / truth.var(axis=0).mean()))
+    """The same, once they are aligned."""
+    return gap_in_place(on_target(shape, truth), truth)
 
 
 def recognised(vectors: np.ndarray, data: Labelled, gallery: np.ndarray | None = None) -> np.ndarray:
@@ -79,15 +84,19 @@ class Assessment:
 
     @classmethod
     def of(cls, model: Enrolling[Any], data: Labelled, truths: np.ndarray | None = None) -> "Assessment":
-        """Each person's first neutral shape is the gallery, and the truth unless there are `truths`."""
+        """Each person's first neutral shape is the gallery, and their truth once it is aligned.
+
+        `truths` gives each shape's true neutral in that shape's own pose. Nothing is then aligned.
+        """
+        distance = gap if truths is None else gap_in_place
         run, neutrals = model.runner(model.template_graph), data.neutrals
         gaps, templates, names, width = [], [], [], model.networks()[0].get_layer("model")["metric"].shape[1]
         for place, row in enumerate(track(model.rows(data.shapes, run), "Neutralising", len(data.shapes))):
             shape = data.shapes[place]
-            truth = data.shapes[neutrals[place]] if truths is None else truths[data.people[place]]
+            truth = data.shapes[neutrals[place]] if truths is None else truths[place]
             blank: dict[str, Any] = {"points": shape, "template": np.zeros(width), "expression": b""}
             found = blank if isinstance(row, str) else row
-            gaps.append((gap(shape, truth), gap(found["points"], truth)))
+            gaps.append((distance(shape, truth), distance(found["points"], truth)))
             templates.append(found["template"])
             names.append(found["expression"].decode())
         refused = np.array(names) == ""
@@ -127,8 +136,9 @@ class Assessment:
         """For all shapes with an expression, for the neutral ones, and for each expression."""
         labels = self.data.labels
         figures = self._of(labels != NEUTRAL, "all")
+        after, people = self.after[labels == NEUTRAL], self.data.people[labels == NEUTRAL]
         figures += bootstrap(
-            "neutral shapes' distance after, in sizes", np.mean, self.after[labels == NEUTRAL], unit=""
+            "neutral shapes' distance after, in sizes", np.mean, after, unit="", groups=people
         )
         for label in sorted(set(labels) - {NEUTRAL}):
             figures += self._of(labels == label, label)

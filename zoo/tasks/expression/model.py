@@ -1,7 +1,8 @@
 """`expression-kasm`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import tee
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,13 +25,18 @@ from zoo.store.folder import WEIGHTS
 from zoo.store.manifest import Figure, Identity
 from zoo.tasks.expression import architecture as network
 from zoo.tasks.expression.architecture import NEUTRAL, OTHER, Settings
-from zoo.tasks.expression.data import is_shape_file, labelled_shapes, load_shapes
+from zoo.tasks.expression.data import labelled_shapes, load_shapes
 from zoo.tasks.expression.evaluate import Assessment, Neighbours
-from zoo.tasks.expression.pipeline import Outputs, Shapes
+from zoo.tasks.expression.pipeline import Outputs, Reading, Shapes, each_shape
 from zoo.tasks.expression.results import ShapeResult
-from zoo.tasks.expression.shapes.files import read_shape
+from zoo.tasks.expression.scans.register import Registration
+from zoo.tasks.expression.scans.registrar import MESH, Registrar
+from zoo.tasks.expression.shapes.files import is_shape_file, read_shape, render_new, written_suffix
+from zoo.tasks.expression.shapes.meshes import Mesh
 
 REPAIR, ADD, KNOWN = "repair", "add_expression", "known_neutral"
+
+Change = Callable[[Shapes, tf.Tensor, Reading, tf.Tensor], Outputs]
 
 
 def _points(name: str) -> dict[str, tf.TensorSpec]:
@@ -67,26 +73,30 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         """The length of a template."""
         return self.shapes.model["metric"].shape[1]
 
-    def _each(self, points: tf.Tensor, change: Any) -> Outputs:
-        """What is found in each shape, with `change(row number, reading, displacement)` laid over that."""
-        shapes = self.shapes
+    @cached_property
+    def registrar(self) -> Registrar | None:
+        """What takes raw scans, if this model holds a mesh to register them to."""
+        return Registrar(self.files, self.settings.full_points) if MESH in self.files else None
 
-        def row(i: tf.Tensor) -> Outputs:
-            reading = shapes.read(points[i])
-            displacement = shapes.model.displacement(reading.reduced)
+    def _each(self, points: tf.Tensor, change: Change) -> Outputs:
+        """What is found in each shape, with `change(steps, row, reading, displacement)` laid over it."""
+
+        def row(steps: Shapes, i: tf.Tensor) -> Outputs:
+            reading = steps.read(points[i])
+            displacement = steps.model.displacement(reading.reduced)
             return {
                 "status": reading.status,
-                "expression": shapes.named(displacement)[1],
+                "expression": steps.named(reading, displacement)[1],
                 "missing": reading.missing,
-                "template": ((reading.reduced - displacement) @ shapes.model["metric"])[0],
-            } | change(i, reading, displacement)
+                "template": steps.template(reading, displacement),
+            } | change(steps, i, reading, displacement)
 
         blank = {"expression": tf.constant(""), "missing": tf.constant(0), "template": tf.zeros([self.width])}
-        return shapes.each(points, row, blank)
+        return each_shape(self.shapes, points, row, blank)
 
     def template_graph(self, **inputs: tf.Tensor) -> Outputs:
         return self._each(
-            inputs["points"], lambda _, shape, move: {"points": self.shapes.moved(shape, -move)}
+            inputs["points"], lambda steps, _, shape, move: {"points": steps.moved(shape, -move)}
         )
 
     def graph(self, **inputs: tf.Tensor) -> Outputs:
@@ -95,21 +105,21 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         return outputs | self.identify_rows(outputs["status"], templates)
 
     def _repair_graph(self, points: tf.Tensor) -> Outputs:
-        return self._each(points, lambda _, shape, __: {"points": shape.repaired})
+        return self._each(points, lambda _, __, shape, ___: {"points": shape.repaired})
 
     def _add_graph(self, points: tf.Tensor, amounts: tf.Tensor) -> Outputs:
-        def change(i: tf.Tensor, shape: Any, _: tf.Tensor) -> Outputs:
-            return {"points": self.shapes.moved(shape, amounts[i][None] @ self.shapes.model["expressions"])}
+        def change(steps: Shapes, i: tf.Tensor, shape: Reading, _: tf.Tensor) -> Outputs:
+            return {"points": steps.moved(shape, amounts[i][None] @ steps.model["expressions"])}
 
         return self._each(points, change)
 
     def _known_graph(self, points: tf.Tensor, neutral: tf.Tensor) -> Outputs:
         """The paper's form, z = n + P b, in the pose of `points`. It names no one: it was told who it is."""
-        shapes, neutral = self.shapes, tf.reshape(neutral, tf.shape(points))
+        neutral = tf.reshape(neutral, tf.shape(points))
 
-        def change(i: tf.Tensor, shape: Any, displacement: tf.Tensor) -> Outputs:
+        def change(shapes: Shapes, i: tf.Tensor, shape: Reading, displacement: tf.Tensor) -> Outputs:
             given = shapes.read(neutral[i])
-            made = shapes.moved(given, shapes.paper_change(shape, shapes.named(displacement)[0]))[None]
+            made = shapes.moved(given, shapes.paper_change(shape, shapes.named(shape, displacement)[0]))[None]
             blind = shapes.moved(shape, -displacement)[None]
             status = first_refusal(
                 (shape.status != "ok", shape.status), (given.status != "ok", "the neutral: " + given.status)
@@ -197,10 +207,17 @@ class ExpressionKasm(Enrolling[ShapeResult]):
     def ask(
         self, signature_name: str, sources: Iterable[Any], *where: Any, **more: Any
     ) -> Iterator[tuple[Row | str, Identity]]:
-        if self.job and signature_name == self.signature_name:
-            signature_name, given = self.job
-            sources = sources if given is None else ((source, given) for source in sources)
-        return super().ask(signature_name, sources, *where, **more)
+        if signature_name != self.signature_name:
+            yield from super().ask(signature_name, sources, *where, **more)
+            return
+        # A scan is registered here, before the graph, and its fit joins its row.
+        shapes, fits = tee(map(self._opened, sources))
+        signature_name, given = self.job or (signature_name, None)
+        jobs = shapes if given is None else ((shape, given) for shape in shapes)
+        for (row, identity), fit in zip(super().ask(signature_name, jobs, *where, **more), fits, strict=True):
+            if isinstance(row, dict) and isinstance(fit, Registration) and fit.residual is not None:
+                row = row | {"residual": fit.residual, "registered": fit.points.astype(np.float32)}
+            yield row, identity
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -212,8 +229,19 @@ class ExpressionKasm(Enrolling[ShapeResult]):
     def choose(self, templates: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
         return self._neighbours(templates) if len(self.people) > 1 else super().choose(templates, scores)
 
+    def _opened(self, source: Any) -> Registration | InputError:
+        if isinstance(source, Registration | InputError):
+            return source
+        try:
+            return self.registrar.open(source) if self.registrar else Registration(read_shape(source).points)
+        except InputError as error:
+            return error
+
     def read(self, source: Any) -> Feed:
-        return {"points": read_shape(source).points.astype(np.float32)}
+        if isinstance(shape := self._opened(source), InputError):
+            raise shape
+        with np.errstate(over="ignore"):  # such a point counts as missing
+            return {"points": shape.points.astype(np.float32)}
 
     def takes(self, file: Path) -> bool:
         return is_shape_file(file)
@@ -226,10 +254,8 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         return labelled_shapes(data)
 
     def result(self, row: Row, source: str, model: Identity) -> ShapeResult:
-        points = np.asarray(row["points"], np.float32)
-        return ShapeResult(
-            source, model, *match_in(row), row["expression"].decode(), int(row["missing"]), points
-        )
+        found = row["expression"].decode(), int(row["missing"]), np.asarray(row["points"], np.float32)
+        return ShapeResult(source, model, *match_in(row), *found, row.get("residual"), row.get("registered"))
 
     def sample(self) -> tuple[str, np.ndarray]:
         model, labels = self.shapes.model, self.manifest.labels
@@ -239,24 +265,33 @@ class ExpressionKasm(Enrolling[ShapeResult]):
         return f"the mean training face, made {label}", flat.numpy().reshape(self.settings.points, -1)
 
     def output_ending(self, source: str) -> str:
-        return Path(source).suffix or ".npy"
+        return written_suffix(source)
 
     def write(self, source: Any, result: ShapeResult, file: Path) -> None:
-        file.write_bytes(read_shape(source).render(result.points))
+        if self.registrar and result.registered is not None:
+            file.write_bytes(render_new(Mesh(result.points, self.registrar.triangles), file.suffix))
+        else:
+            file.write_bytes(read_shape(source).render(result.points))
 
     def plot(self, source: Any, result: ShapeResult, file: Path) -> None:
         from zoo.tasks.expression.plots import draw_change
 
-        mean = self.shapes.model["mean"].numpy().reshape(self.settings.points, -1)
-        mean = mean[self.settings.landmarks] if len(result.points) == len(self.settings.landmarks) else mean
-        given, made = (points[: len(mean)] for points in (self.repair(source), result.points))
-        draw_change(given, made, mean, f"input: {result.describe()}", file)
+        settings, (count, dimensions) = self.settings, result.points.shape
+        mean = self.shapes.model["mean"].numpy().reshape(settings.points, -1)
+        given = self.repair(source) if result.registered is None else result.registered
+        if dimensions != settings.dimensions:
+            mean = given  # landmarks of a photo are drawn as they lie in it
+        elif count == len(settings.landmarks):
+            mean = mean[settings.landmarks]
+        triangles = self.registrar.triangles if self.registrar and count >= settings.points else None
+        title = f"input: {result.expression}"
+        draw_change(given[: len(mean)], result.points[: len(mean)], mean, title, file, triangles)
 
     def among_themselves(
         self, examples: Sequence[Example]
     ) -> tuple[list[Figure], dict[str, np.ndarray], int]:
         """Each person's neutral shape is the gallery, and the truth for their other shapes."""
-        data, _ = load_shapes(examples)
+        data, _ = load_shapes(examples, self.registrar)
         found, posed = Assessment.of(self, data), data.labels != NEUTRAL
         if found.refused.all():
             raise InputError(next(r.error for r in self.stream([examples[0].path]) if isinstance(r, Failure)))

@@ -38,7 +38,14 @@ def _surface(axes: Axes, points: np.ndarray, triangles: np.ndarray) -> None:
     )
 
 
-def draw_change(given: np.ndarray, made: np.ndarray, mean: np.ndarray, title: str, file: Path) -> None:
+def draw_change(
+    given: np.ndarray,
+    made: np.ndarray,
+    mean: np.ndarray,
+    title: str,
+    file: Path,
+    triangles: np.ndarray | None = None,
+) -> None:
     """The input, the result and how far each point moved, all in the pose of the model's `mean` shape."""
     moved = np.linalg.norm(made - given, axis=1)
     pose = align(given[None], mean[None], np.ones((1, len(mean), 1), np.float32))
@@ -48,7 +55,7 @@ def draw_change(given: np.ndarray, made: np.ndarray, mean: np.ndarray, title: st
     *panels, last = figure.subplots(1, 3, sharex=True, sharey=True)
     for axes, points in zip(panels, shapes, strict=True):
         if dense:
-            _surface(axes, points, _triangles(mean))
+            _surface(axes, points, _triangles(mean) if triangles is None else triangles)
         else:
             axes.scatter(*points.T[:2], s=10, color="k")
     dots = last.scatter(*shapes[1].T[:2], c=moved, s=6 if dense else 25, cmap="viridis", vmin=0)

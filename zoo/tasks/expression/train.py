@@ -15,10 +15,11 @@ from zoo.learning.datasets import Supervision
 from zoo.learning.job import Job, TrainingResult
 from zoo.learning.request import Request
 from zoo.tasks.expression.architecture import NEUTRAL, filled_network
-from zoo.tasks.expression.data import load_shapes
+from zoo.tasks.expression.data import correspond, load_shapes
 from zoo.tasks.expression.evaluate import Assessment
 from zoo.tasks.expression.fitting.kernel_model import Labelled, Reduction
 from zoo.tasks.expression.model import ExpressionKasm
+from zoo.tasks.expression.scans.registrar import MESH
 
 MIN_TO_FIT = 5  # people
 
@@ -78,7 +79,8 @@ class ShapeTrainer(GalleryTrainer[ExpressionKasm]):
         self, model: ExpressionKasm, examples: Sequence[Example], folder: Path | None
     ) -> tuple[Tensors, np.ndarray]:
         """The usable shapes stay in memory, as `data`."""
-        self.data, kept = load_shapes(examples)
+        raw = self.parent.registrar and not correspond(examples)
+        self.data, kept = load_shapes(examples, self.parent.registrar if raw else None)
         self.alike = self.data.shapes.shape[1:] == (model.settings.points, model.settings.dimensions)
         self.anew = self.request.from_scratch or bool(self.request.options) or not self.alike
         whole = set(map(id, kept))
@@ -106,6 +108,10 @@ class ShapeTrainer(GalleryTrainer[ExpressionKasm]):
         if not self.anew:
             return TrainingResult([], [_adapt(model, training)])
         note = fit_anew(model, Reduction.of(training), self.kernel == "linear", self.width)
+        # The new axes are too few to register with, so the parent's go with its mesh, if the points are its.
+        model.files = {name: content for name, content in model.files.items() if name != MESH}
+        if (registrar := self.parent.registrar) and self.alike and registrar.has_order(training.shapes[0]):
+            model.files[MESH] = registrar.with_own_axes()
         model.revise(personal=True, limits=self.parent.manifest.limits[1:])
         return TrainingResult([], [note], [])
 

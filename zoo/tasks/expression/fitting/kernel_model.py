@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from scipy.spatial import KDTree
 
 from zoo.metrics.intervals import balanced_threshold
 from zoo.ops.kernel_pca import KernelPca, principal_axes
 from zoo.ops.kernels import Kernel, squared_distances
 from zoo.ops.procrustes import align
 from zoo.tasks.expression.architecture import NEUTRAL, OTHER, Settings
+from zoo.tasks.expression.fitting.drift import fit_drift
 
 AXES, COMPONENTS, FOLDS = 176, 256, 4
 WHITENINGS, WIDTHS, RIDGES = (0.5, 1.0), (1.0, 4.0, 16.0), (1e-4, 1e-2, 0.1, 1.0)
@@ -123,7 +125,7 @@ def _recognition(rested: np.ndarray, data: Labelled, folds: np.ndarray) -> tuple
     return _discount(errors[probes], best), usual
 
 
-def _naming(
+def naming_limits(
     guesses: np.ndarray, expressions: np.ndarray, labels: np.ndarray, names: list[str]
 ) -> dict[str, float]:
     """The least displacement that is an expression, and the least likeness to a named one."""
@@ -231,10 +233,14 @@ class Reduction:
         sigma = width / size if width else float(np.sqrt(2 * self.reduced.var(axis=0).sum()))
         paper_kernel = Kernel() if linear else Kernel(kind="rbf", gamma=0.5 / sigma**2)
         parts |= self.parts | {"metric": metric, "expressions": expressions}
+        mean = parts["mean"].reshape(-1, self.settings.dimensions)
+        parts["neighbours"] = KDTree(mean).query(mean, 2)[1][:, 1]
+        if "drift" not in parts:
+            parts["drift"] = fit_drift(parts, self.reduced, data.neutrals, self.settings)
         parts |= _paper(self.reduced, data.labels, names, paper_kernel)
         chosen = {"kernel": kernel, "paper_kernel": paper_kernel, "usual_threshold": usual}
         return (
-            self.settings.model_copy(update=chosen | _naming(guesses, expressions, data.labels, names)),
+            self.settings.model_copy(update=chosen | naming_limits(guesses, expressions, data.labels, names)),
             names,
             parts,
             recipe,
