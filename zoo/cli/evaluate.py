@@ -62,4 +62,4 @@ def evaluate(
         else:
             say(evaluation.describe())
             say_figures(evaluation.figures)
-        record(evaluation.answers or evaluation.to_rows())
+        record(evaluation.answers)

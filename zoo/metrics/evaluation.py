@@ -1,8 +1,6 @@
 """Figures for a model on labelled data, through the same path that answers users."""
 
-import json
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,7 +10,6 @@ from zoo.data.examples import Example
 from zoo.inference.display import Tabular, html_table
 from zoo.inference.results import Failure, Result
 from zoo.progress import track
-from zoo.store.card import figure_tables, literal
 from zoo.store.manifest import Figure, Identity
 
 log = logging.getLogger(__name__)
@@ -109,13 +106,6 @@ class Evaluation(Tabular):
             f"{seen}."
         )
 
-    def write(self, folder: Path, plots: Sequence[Path], notice: str = "") -> None:
-        """Write `report.md`, which shows the plots in the same folder, and `report.json`."""
-        blocks = [f"# {literal(self.model.name)}", self.describe(), notice, figure_tables(self.figures)]
-        blocks += [f"![{plot.stem}]({plot.name})" for plot in plots]
-        (folder / "report.md").write_text("\n\n".join(filter(None, blocks)) + "\n", "utf-8")
-        (folder / "report.json").write_text(json.dumps(self.to_dict(), indent=1) + "\n")
-
 
 def report_failures(errors: Sequence[str]) -> None:
     """Log the first few errors, and how many more there are."""
@@ -148,11 +138,3 @@ def comparable(model: Answering, results: Sequence[Result]) -> list[Any]:
 def answers(model: Answering, sources: Sequence[Any]) -> list[Any]:
     """The model's result for each source, or None where it has none to compare with a label."""
     return comparable(model, predictions(model, sources))
-
-
-def report_folder(report: str | os.PathLike[str] | None) -> Path | None:
-    """The folder for a report, made before the long work so that a wrong path fails early."""
-    if report is None:
-        return None
-    Path(report).mkdir(parents=True, exist_ok=True)
-    return Path(report)
