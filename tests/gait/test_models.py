@@ -1,11 +1,16 @@
+import tarfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import zoo
 from tests import tiny
+from tests.gait.forms import PLACES, at_rate
 from tests.support import assert_same, loaded
 from training.gait import __main__ as script
 from zoo.tasks.gait.fitting import selection
+from zoo.tasks.gait.model import PROJECTION
 from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 both = pytest.mark.parametrize("name", ["gait-embed", "gait-ols"])
@@ -67,3 +72,20 @@ def test_the_training_script(data, tmp_path, monkeypatch):
     script.main(["--quick", "--data", str(data), "--out", str(tmp_path)])
     for name in ("gait-embed", "gait-ols"):
         assert zoo.load(tmp_path / name).manifest.headline.name == "rank-1"
+
+
+@pytest.mark.parametrize("name", ["gait-gallery", "ols-gallery"])
+def test_a_folder_of_the_first_release_takes_new_skeletons_and_fps(name, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    model, walk = zoo.load(tmp_path / "folders" / name, fps=60), at_rate(simulated_walk(2, 8), 60)
+    results = model.predict([walk, walk[:, PLACES["Azure Kinect"]], walk[:, PLACES["Human3.6M"]]])
+    assert results[0].identity == results[1].nearest == "walker 2"
+    assert len(results[2].cycles) == len(results[0].cycles)
+
+
+def test_starting_anew_keeps_nothing_of_the_parents_projection(tmp_path, monkeypatch):
+    monkeypatch.setattr(selection, "COUNTS", (8,))
+    tiny.walks(tmp_path, people=25, each=2)
+    tuned = loaded("gait-ols").finetune(tmp_path, from_scratch=True)
+    assert tuned.files[PROJECTION] != loaded("gait-ols").files[PROJECTION] and not tuned.manifest.terms

@@ -70,7 +70,7 @@ SOURCES = {count: sources([joint_name(name) for name in layout.joints]) for coun
 
 def to_skeleton(frames: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Frames (time, joints, 3) as the zoo's (time, 20, 3), by `sources`. What is missing is NaN or zero."""
-    skeleton = frames[:, places[:, 0]]
+    skeleton = frames.take(places[:, 0], axis=1)
     for joint in np.flatnonzero(places[:, 0] != places[:, 1]):
         ends = frames[:, places[joint]]
         skeleton[:, joint] = ends.mean(axis=1) * np.all(ends.any(axis=2), axis=1)[:, None]
