@@ -11,10 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo.data.text import MAX_CELLS, MAX_TABLE_BYTES, read_text, table_texts
+from zoo.data.text import MAX_CELLS, table_texts
 from zoo.errors import DataError
-
-__all__ = ["MAX_TABLE_BYTES", "HeaderError", "TableRow", "read_table", "read_text", "simplify"]
 
 _HEADER_WITHIN = 200  # lines
 _DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2212"

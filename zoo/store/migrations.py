@@ -44,6 +44,7 @@ def format_1_config(architecture: str, settings: dict[str, Any]) -> dict[str, An
             "gamma": kernel.get("gamma", 1.0),
             "points": settings.get("points", 6706),
             "dimensions": settings.get("dimensions", 3),
+            "steady": False,
         },
     }
     return configs.get(architecture, {})
