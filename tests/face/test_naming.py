@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import zoo
 from tests.age.test_video import clip, scene
 from tests.support import face, json_lines, loaded, write
 from zoo.gallery.metric import Cosine
 from zoo.tasks.face.video.pooling import NamedPerson, Roster
+from zoo.tasks.face.video.results import Named
 from zoo.vision.looks import Look
 from zoo.vision.video import Video
+from zoo.vision.watching import FrameResult
 
 NAME = "Gr\u00e2ce"
 
@@ -70,3 +73,15 @@ def test_a_name_does_not_pass_to_someone_who_takes_the_place():
     assert person.add(Look(other, 1.0, 3)) and person.add(Look(ann, 1.0, 4)) and person.score == 1
     person.jump()
     assert person.due == 0 and not person.add(Look(other, 0.01, 5))
+
+
+def test_a_stranger_in_a_known_persons_place(data, tmp_path):
+    def head(name, number):
+        return np.asarray(Image.open(data / "lfw" / name / f"{name}_{number:04}.jpg"))[15:235, 15:235]
+
+    write(tmp_path / "people" / "Tony" / "a.png", head("Tony_Blair", 1))
+    heads = [head("Tony_Blair", 2)] * 20 + [head("Bill_Clinton", 1)] * 20
+    model = loaded("face-sface").enroll(tmp_path / "people")
+    results = list(model.watch(clip(tmp_path / "a.avi", [scene((each, 90, 10)) for each in heads])))
+    named = [r.frame for r in results if isinstance(r, FrameResult) and any(f.identity for f in r.faces)]
+    assert [r.identity for r in results if isinstance(r, Named)] == ["Tony"] and named[-1] == 19
