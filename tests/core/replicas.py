@@ -51,7 +51,8 @@ if __name__ == "__main__":
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
         )
-        loop.current_strategy = lambda: Strategy(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+        mirrored = Strategy(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+        loop.current_strategy = lambda: mirrored
     assert loop.current_strategy().size == 2
     with contextlib.suppress(KeyboardInterrupt):
         train(Path(sys.argv[1]), die_at=0.5)

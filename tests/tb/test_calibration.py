@@ -8,6 +8,7 @@ from tests import tiny
 from tests.support import film, loaded, write
 from zoo.metrics.intervals import auc
 from zoo.tasks.tb.screening.calibration import Calibration, vote
+from zoo.tasks.tb.train import ScreeningTrainer
 
 
 def test_platt_scaling_recovers_a_known_curve():
@@ -76,7 +77,7 @@ def test_too_few_positives_leave_the_threshold_and_say_so(tmp_path):
 
 
 def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(tmp_path, monkeypatch):
-    monkeypatch.setattr(type(loaded("tb-fast")), "duplicate_likeness", 1.1)  # all are one average film
+    monkeypatch.setattr(ScreeningTrainer, "duplicate_likeness", 1.1)  # all are one average film
     for seed in range(1, 111):
         write(tmp_path / ("normal", "TB")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2)[::2, ::2])
     tuned = loaded("tb-fast").finetune(tmp_path, epochs=1)

@@ -82,8 +82,8 @@ class _Decoder:
             self.damaged = True
 
     def _read_log(self) -> None:
-        demuxer = self._container.format.name
-        self.damaged |= any(level <= av.logging.ERROR and name == demuxer for level, name, _ in self._log)
+        readers = self._container.format.name, ""  # the input layer, which has no name, notices a short read
+        self.damaged |= any(level <= av.logging.ERROR and name in readers for level, name, _ in self._log)
         self._log.clear()
 
     def _pictures(self) -> Iterator[av.VideoFrame]:

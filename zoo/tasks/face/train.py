@@ -93,6 +93,13 @@ class EmbedTrainer(FaceTrainer[FaceEmbed]):
 
     options = FaceTrainer.options | {"backbone"}
 
+    def __init__(self, parent: FaceEmbed, request: Request) -> None:
+        """A backbone that cannot be used is refused before any data is read."""
+        super().__init__(parent, request)
+        if request.from_scratch and (self.backbone or BACKBONE in parent.files):
+            raise ModelError("A published backbone cannot be trained from scratch. Start from face-embed.")
+        self._published = with_backbone(parent, self.backbone) if self.backbone else None
+
     @property
     def backbone(self) -> StrPath | None:
         """The published embedder that was asked for."""
@@ -105,9 +112,7 @@ class EmbedTrainer(FaceTrainer[FaceEmbed]):
 
     def start(self, examples: Sequence[Example]) -> FaceEmbed:
         self.parent.require_no_gallery()
-        if self.request.from_scratch and (self.backbone or BACKBONE in self.parent.files):
-            raise ModelError("A published backbone cannot be trained from scratch. Start from face-embed.")
-        return with_backbone(self.parent, self.backbone) if self.backbone else super().start(examples)
+        return self._published or super().start(examples)
 
     def seen(self, examples: Sequence[Example]) -> np.ndarray:
         return super().seen(examples) & (not self.backbone)
