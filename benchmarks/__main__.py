@@ -27,6 +27,7 @@ PARTS = (
     "tb",
     "gait",
     "expression",
+    "scale",
 )
 
 if __name__ == "__main__":

@@ -38,4 +38,4 @@ def test_the_command(command, tmp_path):
     )
     good, bad = json_lines(outcome.out)
     assert len(good["faces"]) == 1 and "empty" in bad["error"]
-    assert "mtcnn or haar" in command("predict", "age-fast", PORTRAIT, "--detector", "yolo").err
+    assert "mtcnn, yunet or haar" in command("predict", "age-fast", PORTRAIT, "--detector", "yolo").err
