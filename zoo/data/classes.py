@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, report_unlabelled
+from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, name_key, report_unlabelled
 from zoo.data.paths import find_files
 from zoo.data.tables import read_table
 from zoo.errors import DataError
@@ -12,11 +12,6 @@ from zoo.errors import DataError
 _COLUMNS = {"path": PATH_COLUMN, "label": ("label", "class", "category", "target"), "person": PERSON_COLUMN}
 _EMPTY = ("", "-", "\u2013", "\u2014")
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
-
-
-def label_key(label: str) -> str:
-    """What spellings of one label share: they may differ in letter case, accents' encoding and spaces."""
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def _from_table(table: Path) -> Iterator[tuple[Path, str, str | None]]:
@@ -31,7 +26,7 @@ def _from_table(table: Path) -> Iterator[tuple[Path, str, str | None]]:
 
 def _from_folder(folder: Path, takes: Callable[[Path], bool]) -> Iterator[tuple[Path, str, None]]:
     found = {path: path.relative_to(folder).parts[:-1] for path in find_files(folder, takes)}
-    classes = {label_key(parts[0]) for parts in found.values() if parts}
+    classes = {name_key(parts[0]) for parts in found.values() if parts}
     if not classes:
         raise DataError(
             f"{folder} has no sub-folder with files that this model reads. Give each label a folder in it, "
@@ -51,4 +46,4 @@ def classed_files(data: Path, takes: Callable[[Path], bool]) -> Iterator[Example
     spellings: dict[str, str] = {}
     for path, written, person in _from_folder(data, takes) if data.is_dir() else _from_table(data):
         label = unicodedata.normalize("NFC", written.strip().encode(errors="replace").decode())
-        yield Example(path, spellings.setdefault(label_key(label), label), person)
+        yield Example(path, spellings.setdefault(name_key(label), label), person)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
@@ -87,6 +88,11 @@ def report_labels(data: Path, labels: Iterable[str], origins: Iterable[str], wha
         listed = f"{len(counts):,} labels. Most: {most}. Fewest: {fewest}"
     log.info("%s %s in %s: %s.", f"{counts.total():,}", what, data, listed)
     log.info("The labels come from %s.", _counted(Counter(origins)))
+
+
+def name_key(name: str) -> str:
+    """What spellings of a name or a label share: they may differ in case, accents' encoding and spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterable[Example]]) -> list[Example]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.data.examples import Example, Region, fingerprints
+from zoo.data.examples import Example, Region, fingerprints, name_key
 from zoo.gallery.probes import ProbeScores
-from zoo.gallery.store import Gallery, person_key
+from zoo.gallery.store import Gallery
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def distinct(examples: Sequence[Example], gallery: Gallery) -> tuple[list[Exampl
         if mark not in owners:
             owners[mark] = str(example.person)
             kept.append(row)
-        elif person_key(owners[mark]) != person_key(str(example.person)):
+        elif name_key(owners[mark]) != name_key(str(example.person)):
             log.warning("Left out %s: the same file is filed under %s.", example.source, owners[mark])
     return [examples[row] for row in kept], prints[kept]
 

@@ -11,13 +11,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.data.examples import Example, Region, fingerprints, read_examples
+from zoo.data.examples import Example, Region, fingerprints, name_key, read_examples
 from zoo.errors import DataError, ModelError
 from zoo.gallery.enrol import TITLE, distinct, misfiled
 from zoo.gallery.metric import Cosine
 from zoo.gallery.people import people_files
 from zoo.gallery.probes import ProbeScores, leave_one_out, probe
-from zoo.gallery.store import Gallery, person_key
+from zoo.gallery.store import Gallery
 from zoo.inference.results import R
 from zoo.metrics.evaluation import Evaluation, LabelledAnswers, report_failures
 from zoo.metrics.intervals import share
@@ -163,9 +163,9 @@ class Enrolling(Model[R]):
         templates, usable = self.templates([example.source for example in examples])
         new = Gallery([str(example.person) for example in examples], templates, prints)
         gallery = old.joined(new.take(rows := np.flatnonzero(usable)))
-        present = set(map(person_key, gallery.names))
+        present = set(map(name_key, gallery.names))
         report_failures(
-            [f"{name} has no usable {self.item}." for name in new.names if person_key(name) not in present]
+            [f"{name} has no usable {self.item}." for name in new.names if name_key(name) not in present]
         )
         return gallery, [examples[row].source for row in rows.tolist()]
 
@@ -233,12 +233,12 @@ class Enrolling(Model[R]):
     def against_gallery(self, examples: Sequence[Example]) -> tuple[list[Figure], dict[str, np.ndarray], int]:
         """Figures, scores to plot and the number refused, with each file tried against the gallery."""
         templates, usable = self.templates([example.source for example in examples])
-        places = {person_key(name): place for place, name in enumerate(self.people)}
-        people = np.array([places.get(person_key(str(example.person)), -1) for example in examples])
+        places = {name_key(name): place for place, name in enumerate(self.people)}
+        people = np.array([places.get(name_key(str(example.person)), -1) for example in examples])
         answers = {name: value.numpy() for name, value in self.identify(tf.constant(templates)).items()}
         known, passed = people >= 0, answers["identity"] != b""
         right = usable & (answers["nearest"] == np.array([name.encode() for name in self.people])[people])
-        who = np.array([person_key(str(example.person)) for example in examples])
+        who = np.array([name_key(str(example.person)) for example in examples])
         figures = share("rank-1", right[known], groups=who[known])
         figures += share("known people named", (right & passed)[known], groups=who[known])
         figures += share("strangers rejected", (usable & ~passed)[~known], groups=who[~known])

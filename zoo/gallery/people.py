@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, labelled_rows, report_unlabelled
+from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, labelled_rows, name_key, report_unlabelled
 from zoo.data.paths import find_files
 from zoo.data.tables import read_table
 from zoo.errors import DataError
-from zoo.gallery.store import person_key
 
 
 def named(files: Iterable[tuple[Path, str]], origin: str = "") -> Iterator[Example]:
@@ -18,7 +17,7 @@ def named(files: Iterable[tuple[Path, str]], origin: str = "") -> Iterator[Examp
     spellings: dict[str, str] = {}
     for path, written in files:
         name = unicodedata.normalize("NFC", written.strip().encode(errors="replace").decode())
-        name = spellings.setdefault(person_key(name), name)
+        name = spellings.setdefault(name_key(name), name)
         yield Example(path, name, name, origin=origin)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +11,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from zoo.data.examples import name_key
 from zoo.errors import ModelError
 from zoo.gallery.metric import person_means
 from zoo.store.folder import GALLERY
-
-
-def person_key(name: str) -> str:
-    """What spellings of one name share: they may differ in letter case, accents' encoding and spaces."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def gallery_file(kind: str, content: bytes) -> dict[str, bytes]:
@@ -67,17 +62,17 @@ class Gallery:
 
     def without(self, names: Collection[str]) -> Self:
         """The gallery less these people, all of whom must be in it."""
-        keys = np.array([person_key(owner) for owner in self.owners], object)
-        if unknown := [name for name in names if person_key(name) not in keys]:
+        keys = np.array([name_key(owner) for owner in self.owners], object)
+        if unknown := [name for name in names if name_key(name) not in keys]:
             raise ModelError(f"No one named {unknown[0]!r} is enrolled, so nothing was changed.")
-        return self.take(np.flatnonzero(~np.isin(keys, [person_key(name) for name in names])))
+        return self.take(np.flatnonzero(~np.isin(keys, [name_key(name) for name in names])))
 
     def joined(self, other: Self) -> Self:
         """Both galleries. A person keeps the first spelling of their name."""
         if not len(self.owners):
             return other
-        spelling = {person_key(name): name for name in self.names}
-        owners = [*self.owners, *(spelling.get(person_key(owner), owner) for owner in other.owners)]
+        spelling = {name_key(name): name for name in self.names}
+        owners = [*self.owners, *(spelling.get(name_key(owner), owner) for owner in other.owners)]
         templates = np.concatenate([self.templates, other.templates])
         return type(self)(owners, templates, np.concatenate([self.prints, other.prints]))
 

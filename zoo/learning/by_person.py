@@ -5,11 +5,10 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from zoo.data.examples import Example, read_examples
+from zoo.data.examples import Example, name_key, read_examples
 from zoo.data.splits import split_people
 from zoo.gallery.model import Enrolling
 from zoo.gallery.probes import ProbeScores
-from zoo.gallery.store import person_key
 from zoo.inference.batching import Tensors
 from zoo.learning.datasets import Supervision
 from zoo.learning.job import Job
@@ -28,7 +27,7 @@ class PeopleTrainer(Trainer[M]):
     min_to_measure_calibration: ClassVar[int] = 20  # the same, where nothing is trained
 
     def group(self, examples: Sequence[Example], prepared: Tensors, usable: np.ndarray) -> np.ndarray:
-        return np.unique([person_key(str(example.person)) for example in examples], return_inverse=True)[1]
+        return np.unique([name_key(str(example.person)) for example in examples], return_inverse=True)[1]
 
     def split(self, job: Job, rows: np.ndarray, seen: np.ndarray, shares: Shares) -> tuple[np.ndarray, str]:
         known, seed = (job.groups[rows], job.usable[rows], seen), self.request.seed

@@ -3,12 +3,19 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import keras
 import numpy as np
+import tensorflow as tf
 
 from zoo.data.arrays import scratch_zeros
 from zoo.progress import track
 
 Function = Callable[[np.ndarray], Any]
+
+
+def forward_pass(network: keras.Model) -> Function:
+    """The network in inference mode, compiled, on a batch of any numeric type."""
+    return tf.function(lambda batch: network(tf.cast(batch, tf.float32), training=False), autograph=False)
 
 
 def _in_batches(

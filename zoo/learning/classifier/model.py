@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zoo.data.classes import classed_files, label_key
-from zoo.data.examples import Example
+from zoo.data.classes import classed_files
+from zoo.data.examples import Example, name_key
 from zoo.data.splits import join_groups
 from zoo.errors import DataError
 from zoo.inference.batching import Row
@@ -78,14 +78,14 @@ class Classifier(ImageModel[LabelResult], Supervised[LabelResult]):
         draw_boxes(pixels, size, [((0, 0, *size), result.describe(), "#56b4e9")], file)
 
     def find_examples(self, data: Path) -> Iterator[Example]:
-        known = {label_key(label): label for label in self.manifest.labels}
+        known = {name_key(label): label for label in self.manifest.labels}
         for example in labelled_pictures(data, self):
-            if label_key(example.label) not in known:
+            if name_key(example.label) not in known:
                 raise DataError(
                     f"{example.path} has the label {example.label!r}, and {self.name} knows only "
                     f"{', '.join(self.manifest.labels)}. To learn others, fine-tune it with --new-labels."
                 )
-            yield replace(example, label=known[label_key(example.label)])
+            yield replace(example, label=known[name_key(example.label)])
 
     def classes(self, labelled: Sequence[Example | LabelResult | None]) -> np.ndarray:
         """The place of each one's label among the model's; past the last for None."""

@@ -10,14 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from zoo import registry
-from zoo.data.classes import label_key
-from zoo.data.examples import Example, read_examples
+from zoo.data.examples import Example, name_key, read_examples
 from zoo.errors import DataError, ModelError
 from zoo.inference.batching import Tensors
 from zoo.learning.by_label import LabelTrainer
 from zoo.learning.classifier.model import Classifier, is_right, labelled_pictures
 from zoo.learning.comparison import Scores
-from zoo.learning.features import infer, tabulate
+from zoo.learning.features import forward_pass, infer, tabulate
 from zoo.learning.heads import logistic_head
 from zoo.learning.job import Job, TrainingResult
 from zoo.learning.loop import History, fit
@@ -62,13 +61,13 @@ class ClassifierTrainer(LabelTrainer[Any]):
         if not self.request.new_labels:
             return super().read(data)
         examples = read_examples(data, lambda path: labelled_pictures(path, self.parent))
-        return [replace(e, label=self._spellings.setdefault(label_key(e.label), e.label)) for e in examples]
+        return [replace(e, label=self._spellings.setdefault(name_key(e.label), e.label)) for e in examples]
 
     def start(self, examples: Sequence[Example]) -> Classifier:
         parent = self.parent
         if not self.request.new_labels:
             return parent.copy()
-        labels = sorted({example.label for example in examples}, key=label_key)
+        labels = sorted({example.label for example in examples}, key=name_key)
         if not 2 <= len(labels) <= MAX_LABELS:
             raise DataError(
                 f"New labels are 2 to {MAX_LABELS:,} folders, or values in a label column; there are "
@@ -133,9 +132,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
     def _fit_head(self, network: keras.Model, pictures: np.ndarray, classes: np.ndarray, job: Job) -> None:
         heads = head_layers(network)
         trunk = keras.Model(network.input, keras.ops.concatenate([head.input for head in heads], axis=1))
-        forward = tf.function(
-            lambda batch: trunk(tf.cast(batch, tf.float32), training=False), autograph=False
-        )
+        forward = forward_pass(trunk)
         table = tabulate(forward, pictures, np.concatenate(job.rows), 8, "Computing features")
         ends = np.cumsum([head.input.shape[1] for head in heads])
         for head, features in zip(heads, np.split(table, ends[:-1], axis=1), strict=True):
@@ -147,9 +144,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
         training, validation = job.rows
         counts = np.bincount(classes[training], minlength=classes.max() + 1).clip(1)
         weights = (len(training) / len(counts) / counts)[classes].astype(np.float32)  # labels weigh the same
-        forward = tf.function(
-            lambda batch: network(tf.cast(batch, tf.float32), training=False), autograph=False
-        )
+        forward = forward_pass(network)
 
         def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, tuple]:
             return np.stack([self.augment(pictures[row], rng) for row in batch]), (

@@ -2,10 +2,9 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers
 
-from zoo.learning.features import tabulate
+from zoo.learning.features import forward_pass, tabulate
 from zoo.learning.heads import logistic_head
 from zoo.store.weights import copy_layers
 from zoo.tasks.tb.architecture import MEMBERS, outputs_of
@@ -14,7 +13,7 @@ from zoo.tasks.tb.architecture import MEMBERS, outputs_of
 def features(network: keras.Model, films: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For every film, the members' pooled features side by side; zeros outside `rows`."""
     trunk = keras.Model(network.input, keras.ops.concatenate(outputs_of(network, "pooled"), axis=1))
-    forward = tf.function(lambda batch: trunk(tf.cast(batch, tf.float32), training=False), autograph=False)
+    forward = forward_pass(trunk)
     return tabulate(forward, films, rows, 8, "Computing features")
 
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from zoo.data.arrays import scratch_zeros
 from zoo.inference.batching import Tensors
-from zoo.learning.features import infer
+from zoo.learning.features import forward_pass, infer
 from zoo.learning.loop import History, Schedule, fit
 from zoo.metrics.intervals import auc
 from zoo.progress import track
@@ -49,7 +49,7 @@ def augment_film(film: np.ndarray, rng: np.random.Generator, strong: bool) -> np
 
 def predict_logits(network: keras.Model, inputs: np.ndarray, rows: np.ndarray, label: str = "") -> np.ndarray:
     """The network's outputs for these rows."""
-    forward = tf.function(lambda batch: network(tf.cast(batch, tf.float32), training=False), autograph=False)
+    forward = forward_pass(network)
     return infer(forward, inputs, rows, size=8, label=label)
 
 
