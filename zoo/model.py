@@ -21,7 +21,7 @@ from zoo.inference.display import html_table
 from zoo.inference.results import Failure, R, Results
 from zoo.inference.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
 from zoo.metrics.evaluation import Evaluation, report_failures
-from zoo.ops.networks import compute_alike, fingerprinter
+from zoo.ops.changes import compute_alike, fingerprinter
 from zoo.progress import track
 from zoo.store import weights
 from zoo.store.card import render_card

@@ -16,7 +16,7 @@ from zoo.store.weights import round_kernels
 from zoo.tasks.age.evaluate import answered
 from zoo.tasks.age.fitting.network import train
 from zoo.tasks.age.model import AgeFast
-from zoo.tasks.age.pipeline import SIDE
+from zoo.tasks.age.architecture import SIDE
 from zoo.tasks.age.results import AgeResult, Face
 from zoo.vision.checkpoints import RESNET18
 

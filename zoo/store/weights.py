@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from zoo.errors import ModelError
+from zoo.store.low_rank import FACTORS, is_updated
 
 if TYPE_CHECKING:
     import keras
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 def _named(network: "keras.Model", skip: Collection[str] = ()) -> Iterator[tuple[str, "keras.Variable"]]:
     for layer in network.layers:
         if layer.name not in skip:
-            yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
+            own = (weight for weight in layer.weights if not (is_updated(layer) and weight.name == "kernel"))
+            yield from ((f"{layer.name}/{weight.name}", weight) for weight in own)
 
 
 def pack(network: "keras.Model", skip: Collection[str] = ()) -> bytes:
@@ -53,7 +55,7 @@ def unpack(
 def round_kernels(network: "keras.Model") -> None:
     """Round the kernels to float16, which halves the stored size. Do it before measuring."""
     for _, weight in _named(network):
-        if weight.name == "kernel":
+        if weight.name in ("kernel", *FACTORS):
             weight.assign(weight.numpy().astype(np.float16).astype(weight.dtype))
 
 

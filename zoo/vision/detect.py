@@ -11,7 +11,9 @@ from zoo.vision.decode import image_size
 MIN_FACE = 20  # pixels of the working image
 WORKING_PIXELS = 2_500_000  # a larger photo is searched at this size; 1080p is below it
 PYRAMID_STEP = 0.709
+Thresholds = tuple[float, float, float]  # one for each of the cascade's networks
 THRESHOLDS = (0.6, 0.7, 0.8)
+LENIENT = (0.4, 0.05, 0.05)  # finds most profiles too, and much that is no face
 _WINDOW = 12
 _MARGIN = 2  # grey pixels around each level, so that a face which fills the frame fits a window
 _MAX_CANDIDATES = 8000
@@ -79,12 +81,12 @@ def _locate(image: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return in_chunks(chunk, boxes, 16, (tf.zeros([0, 4]), tf.zeros([0, 10]), tf.zeros([0])))
 
 
-def _candidates(image: tf.Tensor, min_face: int) -> tf.Tensor:
+def _candidates(image: tf.Tensor, min_face: int, threshold: float) -> tf.Tensor:
     """Square boxes that the first network proposes, over all levels of the pyramid."""
 
     def search(level: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         offsets, scores = mtcnn.propose(tf.pad(level, [[_MARGIN] * 2] * 2 + [[0, 0]])[None])
-        cells = tf.where(scores[0] > THRESHOLDS[0])
+        cells = tf.where(scores[0] > threshold)
         corner = tf.cast(cells[:, ::-1], tf.float32) * 2 - _MARGIN
         windows = tf.concat([corner, corner + _WINDOW], axis=1)
         windows *= tf.tile(image_size(image) / image_size(level), [2])
@@ -130,7 +132,12 @@ def find_landmarks(photo: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
     return squares[:, None, :2] + points * extent(squares)[:, None]
 
 
-def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int = WORKING_PIXELS) -> Faces:
+def detect_faces(
+    photo: tf.Tensor,
+    min_face: int = MIN_FACE,
+    working_pixels: int = WORKING_PIXELS,
+    thresholds: Thresholds = THRESHOLDS,
+) -> Faces:
     """Find the faces in an upright uint8 RGB photo of shape (height, width, 3)."""
     size = image_size(photo)
     scale = tf.sqrt(working_pixels / tf.reduce_prod(size))
@@ -141,12 +148,12 @@ def detect_faces(photo: tf.Tensor, min_face: int = MIN_FACE, working_pixels: int
     )
     image = _scaled(image)
 
-    boxes = _candidates(image, min_face)
+    boxes = _candidates(image, min_face, thresholds[0])
     offsets, scores = _refine(image, boxes)
-    boxes = tf.gather(_square(_shift(boxes, offsets)), _best(boxes, scores, 0.7, THRESHOLDS[1]))
+    boxes = tf.gather(_square(_shift(boxes, offsets)), _best(boxes, scores, 0.7, thresholds[1]))
 
     offsets, _, scores = _locate(image, boxes)
-    passed = scores > THRESHOLDS[2]
+    passed = scores > thresholds[2]
     boxes, scores = _shift(boxes, offsets)[passed], scores[passed]
     kept = outermost(boxes, scores)
     boxes, scores = tf.gather(boxes, kept), tf.gather(scores, kept)

@@ -52,6 +52,9 @@ class Attention(layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"tokens": self.tokens}
 
+    def compute_output_shape(self, input_shape: list[tuple[int, ...]]) -> tuple[int, ...]:
+        return input_shape[0]
+
     def call(self, inputs: list[Any]) -> Any:
         query, key, value = (ops.reshape(x, (-1, self.tokens, HEADS, WIDTH // HEADS)) for x in inputs)
         query, value = (ops.transpose(x, (0, 2, 1, 3)) for x in (query * (WIDTH // HEADS) ** -0.5, value))
@@ -115,7 +118,9 @@ class DinoCheckpoint(Checkpoint):
         first, grid = np.split(tensors.get_tensor("embeddings.position_embeddings")[0], [1])
         grid = grid.reshape(*[round(len(grid) ** 0.5)] * 2, WIDTH)
         rows, columns, _ = layer.positions.shape
-        resized = cv2.resize(grid, (columns, rows), interpolation=cv2.INTER_CUBIC)  # as PyTorch's bicubic
+        # As PyTorch's bicubic. OpenCV 5 takes at most 128 channels at a time.
+        parts = (cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in np.dsplit(grid, 3))
+        resized = np.dstack(list(parts))
         return [tensors.get_tensor("embeddings.cls_token")[0] + first, resized]
 
 

@@ -13,11 +13,16 @@ from pydantic import Field
 
 from zoo.ops.networks import Count, ImageShape
 from zoo.tasks.age.labels.groups import GROUPS, MEMBERSHIP, OLDEST
-from zoo.vision.backbones import as_rgb, resnet18, resnet50, vgg16_fc7
+from zoo.vision.backbones import as_rgb, conv_bn, resnet18, resnet50, vgg16_fc7
 from zoo.vision.vggface import SIDE as FACE_SIDE
 from zoo.vision.vggface import VGG_FACE, VGGFACE2
 
+SIDE = 96
+# The middle nine tenths of a UTKFace crop. It ends above the chin and below the hair, so the
+# network sees the same pixels in a tight crop and in an uncropped photo.
+TEMPLATE = ((0.283, 0.278), (0.717, 0.278), (0.5, 0.536), (0.304, 0.724), (0.696, 0.724))
 ENSEMBLE_SIDE = 128
+CHECK_SIDE = 64
 MEMBERS = {"vgg16": slice(0, 4096), "resnet50": slice(4096, 6144)}  # their places among the features
 FACE_WEIGHTS = {"vgg16": VGG_FACE, "resnet50": VGGFACE2}
 AGE_UNIT = 20.0  # years for each unit of the age head's output
@@ -47,6 +52,13 @@ def age_fast(
     return keras.Model(face, layers.Dense(num_classes, name="head")(features), name="age_fast")
 
 
+def face_check() -> keras.Model:
+    """The logit that a crop is an upright human face, and not an animal, a turned face or a thing."""
+    crop = keras.Input((CHECK_SIDE, CHECK_SIDE, 3), name="crop")
+    x = layers.ReLU()(conv_bn(resnet18(crop, blocks=4)[-1], "down", "down-bn", 64, stride=2))
+    return keras.Model(crop, layers.Dense(1, name="head")(layers.Flatten()(x)), name="face_check")
+
+
 @keras.saving.register_keras_serializable("zoo")
 class YearsInGroups(layers.Layer):
     """Log-probabilities of years. The group logits decide each group's share; the age, its spread inside."""
@@ -67,6 +79,14 @@ def ensemble_head(features: KerasTensor, num_classes: int | None = None) -> Kera
         return layers.Dense(num_classes, name="head")(scaled)
     groups = layers.Dense(len(GROUPS), name="head-groups")(scaled)
     return YearsInGroups()([groups, layers.Dense(1, name="head-age")(scaled)])
+
+
+def head_scale(features: np.ndarray) -> list[np.ndarray]:
+    """The mean and the variance for the head's first layer, which give these features about unit length."""
+    deviation = features.std(axis=0)
+    # A unit that rarely fires must not shout.
+    scale = (deviation + 0.1 * deviation.mean() + 1e-3) * np.float32(np.sqrt(features.shape[1]))
+    return [features.mean(axis=0), scale**2]
 
 
 def age_ensemble(

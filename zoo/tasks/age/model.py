@@ -21,6 +21,7 @@ from zoo.model import StrPath
 from zoo.store.manifest import Figure, Identity
 from zoo.tasks.age import data as age_data
 from zoo.tasks.age import pipeline
+from zoo.tasks.age.architecture import SIDE, TEMPLATE
 from zoo.tasks.age.evaluate import age_figures
 from zoo.tasks.age.labels.groups import GROUPS, Groups
 from zoo.tasks.age.results import AgeResult, Face
@@ -63,8 +64,8 @@ class FaceModel(ImageModel[R], Supervised[R]):
     @property
     def framing(self) -> Framing:
         """How its faces are cut out."""
-        side = self._network.input_shape[1] or pipeline.SIDE
-        return Framing(pipeline.TEMPLATE, side, detector="yunet" if self.detector == "yunet" else "mtcnn")
+        side = self._network.input_shape[1] or SIDE
+        return Framing(TEMPLATE, side, detector="yunet" if self.detector == "yunet" else "mtcnn")
 
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return subject_faces(inputs["image_bytes"], self.framing)

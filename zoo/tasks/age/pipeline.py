@@ -9,11 +9,6 @@ from zoo.ops.batches import in_chunks, pad_rows
 from zoo.tasks.age.labels.groups import OLDEST, PAPER_GROUPS, Groups
 from zoo.vision.faces import Framing, find_faces
 
-SIDE = 96
-# The middle nine tenths of a UTKFace crop. It ends above the chin and below the hair, so the
-# network sees the same pixels in a tight crop and in an uncropped photo.
-TEMPLATE = ((0.283, 0.278), (0.717, 0.278), (0.5, 0.536), (0.304, 0.724), (0.696, 0.724))
-
 Years = Callable[[tf.Tensor], tf.Tensor]  # from crops to a distribution over the years for each
 
 

@@ -20,7 +20,8 @@ from zoo.store.weights import copy_layers
 from zoo.tasks.age.architecture import ENSEMBLE_SIDE, FACE_WEIGHTS, MEMBERS
 from zoo.tasks.age.evaluate import is_right
 from zoo.tasks.age.fitting import heads
-from zoo.tasks.age.fitting.network import middle_ages, train
+from zoo.tasks.age.fitting.loss import middle_ages
+from zoo.tasks.age.fitting.network import train
 from zoo.tasks.age.labels.groups import group_index
 from zoo.tasks.age.model import IMAGENET, AgeEnsemble, AgeFast, AgeModel
 from zoo.vision import augment, vggface

@@ -13,13 +13,13 @@ from keras import KerasTensor, layers
 from pydantic import Field
 
 from zoo.ops.networks import Count, ImageShape, Side
-from zoo.vision.align import Template
 from zoo.vision.backbones import as_rgb, resnet18
 
 Pairing = Literal["lateral", "layered", "stack"]
 Portion = str | tuple[int, int, int, int]
 
-EMBED_SIDE = 80
+EMBED_SIDE = 96
+EMBED_FRAME, HYBRID_FRAME = (0.88, 0.04), (0.8, 0.06)  # the zoom and lift of their templates
 HYBRID_SIDE = 64
 SFACE_SIDE = 112
 PORTION_SIDE = 32  # a power of two, so that no pooling window holds parts of both faces until the last
@@ -51,7 +51,7 @@ _ARCFACE = [
 ]
 
 
-def template(zoom: float = 1.0, lift: float = 0.0) -> Template:
+def template(zoom: float = 1.0, lift: float = 0.0) -> tuple[tuple[float, float], ...]:
     """ArcFace's five points, which published embedders expect, scaled about the middle and moved up."""
     return tuple(map(tuple, ((np.array(_ARCFACE) / 112 - 0.5) * zoom + (0.5, 0.5 - lift)).tolist()))
 
@@ -201,14 +201,16 @@ def start_by_comparing(network: keras.Model, pairing: Pairing) -> keras.Model:
 
     A few thousand pairs are too few to discover that. Every weight still trains.
     """
+    axis = {"stack": 0, "lateral": 1, "layered": 2}[pairing]
     for layer in (layer for layer in network.layers if isinstance(layer, layers.Conv2D)):
-        (kernel,), block = layer.get_weights(), int(layer.name[-1])
-        taps = np.moveaxis(kernel, {"stack": 0, "lateral": 1, "layered": 2}[pairing], 0)  # a view
-        if pairing == "layered" and block == 0:
-            taps[1], taps[2] = -taps[0], 0
-        elif pairing != "layered" and block in (3, 4):  # keep the faces apart
+        (kernel,), across = layer.get_weights(), layer.input.shape[1 + axis]  # both faces' pixels
+        taps = np.moveaxis(kernel, axis, 0)  # a view
+        if pairing == "layered" and layer.name.endswith("conv0"):
+            a, b, mean = np.split(taps, 3)
+            b[:], mean[:] = -a, 0
+        elif pairing != "layered" and across in (8, 4):  # keep the faces apart
             taps[0] = taps[2] = 0
-        elif pairing != "layered" and block == 5:  # one pixel a face: A - B and B - A
+        elif pairing != "layered" and across == 2:  # one pixel a face: A - B and B - A
             taps[0] = taps[2] = -taps[1]
         layer.set_weights([kernel])
     return network

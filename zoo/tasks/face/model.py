@@ -47,7 +47,7 @@ BACKBONE = "backbone.json"
 METRICS = {kind.file: kind for kind in (JointBayes, Whitened)}
 TOP = "top.safetensors"
 THUMBNAIL = 16  # pixels a side
-HYBRID_FRAMING = Framing(networks.template(0.8, 0.06), networks.HYBRID_SIDE, MIN_FACE)
+HYBRID_FRAMING = Framing(networks.template(*networks.HYBRID_FRAME), networks.HYBRID_SIDE, MIN_FACE)
 
 
 class EmbedSettings(PairSettings):
@@ -90,7 +90,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
 
     @property
     def framing(self) -> Framing:
-        template = networks.template() if BACKBONE in self.files else networks.template(0.88, 0.04)
+        template = networks.template() if BACKBONE in self.files else networks.template(*networks.EMBED_FRAME)
         return Framing(template, self._network.input_shape[1], MIN_FACE, self.settings.detector)
 
     @cached_property

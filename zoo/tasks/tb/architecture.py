@@ -19,7 +19,7 @@ OVERVIEW = 160  # the side of the whole film, for the segmenter and the film che
 FAST_SIDE = 224
 ENSEMBLE_SIDE = 300
 MEMBERS = ("inception_v3", "vgg16", "custom")
-FILM_KINDS = ("upright", "negative", "turned", "other")
+FILM_KINDS = ("upright", "negative", "turned", "other", "partial", "framed")
 
 
 def _block(x: KerasTensor, name: str, filters: int, size: int = 3, stride: int = 1) -> KerasTensor:
@@ -54,14 +54,22 @@ def lung_segmenter(num_classes: Count = 1, input_shape: ImageShape = (OVERVIEW, 
     return keras.Model(film, logits, name="lung_segmenter")
 
 
-def film_check() -> keras.Model:
-    """Tells the `FILM_KINDS` apart. It sees the layout, so its last map is flattened, not pooled."""
+def film_check(first_form: bool = False) -> keras.Model:
+    """Tells the `FILM_KINDS` apart. It sees the layout, so its last map is flattened, not pooled.
+
+    The `first_form`, in folders of soma-zoo 0.1, is smaller and knows only the first four kinds.
+    """
     film = keras.Input((OVERVIEW, OVERVIEW, 1), name="film")
-    x = layers.AveragePooling2D(2)(layers.Rescaling(1 / 50, -128 / 50)(film))
-    for level, filters in enumerate((16, 32, 64, 96)):
-        x = _block(x, f"down{level}", filters, stride=2)
+    if first_form:
+        x = layers.AveragePooling2D(2)(layers.Rescaling(1 / 50, -128 / 50)(film))
+        for level, filters in enumerate((16, 32, 64, 96)):
+            x = _block(x, f"down{level}", filters, stride=2)
+    else:
+        x = resnet18(as_rgb(layers.Resizing(112, 112)(film)), blocks=4)[-1]
+        x = _block(_block(x, "down4", 128, stride=2), "down5", 128, stride=2)
     x = layers.Dense(64, activation="relu", name="hidden")(layers.Flatten()(_block(x, "mix", 64)))
-    return keras.Model(film, layers.Dense(len(FILM_KINDS), name="head")(x), name="film_check")
+    kinds = 4 if first_form else len(FILM_KINDS)
+    return keras.Model(film, layers.Dense(kinds, name="head")(x), name="film_check")
 
 
 def tb_fast(

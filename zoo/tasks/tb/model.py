@@ -78,7 +78,7 @@ class FilmModel(ImageModel[R], Supervised[R]):
 
     @cached_property
     def _film_check(self) -> keras.Model:
-        return self.stored_network(film_check(), FILM_CHECK)
+        return self.stored_network(film_check(first_form=True), FILM_CHECK)
 
     @cached_property
     def _segmenter(self) -> keras.Model:

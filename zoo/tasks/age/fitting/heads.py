@@ -12,8 +12,9 @@ from zoo.learning.cache import keyed
 from zoo.learning.heads import Rows, best_logistic, sample
 from zoo.progress import track
 from zoo.store.staging import staged
-from zoo.tasks.age.architecture import AGE_UNIT, ensemble_head
-from zoo.tasks.age.fitting.network import augment_face, middle_ages
+from zoo.tasks.age.architecture import AGE_UNIT, ensemble_head, head_scale
+from zoo.tasks.age.fitting.loss import middle_ages
+from zoo.tasks.age.fitting.network import augment_face
 from zoo.tasks.age.labels.groups import GROUPS, group_index
 
 PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)  # scikit-learn's C, for features of about unit length
@@ -46,11 +47,9 @@ def fit_head(table: np.ndarray, spans: np.ndarray, rows: Rows) -> keras.Model:
     """A new head from the training rows, with the penalty that suits the validation rows."""
     training, validation = map(sample, rows)
     head, seen = head_model(table.shape[1]), table[training]
-    deviation = seen.std(axis=0)
-    # A unit that rarely fires must not shout.
-    scale = (deviation + 0.1 * deviation.mean() + 1e-3) * np.float32(np.sqrt(table.shape[1]))
-    head.get_layer("head-scale").set_weights([mean := seen.mean(axis=0), scale**2])
-    seen, held = (seen - mean) / scale, (table[validation] - mean) / scale
+    mean, variance = head_scale(seen)
+    head.get_layer("head-scale").set_weights([mean, variance])
+    seen, held = ((part - mean) / np.sqrt(variance) for part in (seen, table[validation]))
     ages = middle_ages(spans)
     groups = group_index(ages)
     head.get_layer("head-groups").set_weights(

@@ -9,11 +9,10 @@ import tensorflow as tf
 
 from zoo.learning.features import infer
 from zoo.learning.loop import History, Schedule, fit
-from zoo.tasks.age.labels.groups import MEMBERSHIP, OLDEST, group_index
+from zoo.tasks.age.fitting.loss import age_loss, middle_ages
+from zoo.tasks.age.labels.groups import group_index
 from zoo.tasks.age.pipeline import summarise, year_probabilities
 from zoo.vision import augment
-
-_YEARS = np.arange(OLDEST + 1, dtype=np.float32)
 
 
 def augment_face(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -36,29 +35,6 @@ def augment_face(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.15:
         image = augment.compress(image, rng)
     return image.clip(0, 255)
-
-
-def middle_ages(spans: np.ndarray) -> np.ndarray:
-    """One age for each label (n, 2). A range stands for its middle; an open one is taken to end at 90."""
-    low, high = spans.clip(max=OLDEST).T
-    return (low + np.maximum(low, high.clip(max=90))) / 2
-
-
-def age_loss(spans: tf.Tensor, years: tf.Tensor) -> tf.Tensor:
-    """The loss of distributions over years against labels (n, 2): youngest and oldest possible age.
-
-    Every label gives cross-entropy on its range or group. An exact age adds label distribution learning
-    with an error on the expected age (Gao et al., IJCAI 2018).
-    """
-    age, exact = tf.minimum(spans[:, :1], OLDEST), tf.cast(spans[:, 0] == spans[:, 1], tf.float32)
-    group = tf.gather(MEMBERSHIP @ MEMBERSHIP.T, tf.cast(age[:, 0], tf.int32))
-    in_range = tf.cast((tf.floor(age) <= _YEARS) & (spans[:, 1:] >= _YEARS), tf.float32)
-    allowed = tf.where(exact[:, None] > 0, group, in_range)
-    on_group = -tf.math.log(tf.reduce_sum(years * allowed, 1) + 1e-7)
-    bell = tf.nn.softmax(-0.5 * ((_YEARS - age) / (0.8 + 0.04 * age)) ** 2)
-    divergence = tf.reduce_sum(bell * (tf.math.log(bell + 1e-7) - tf.math.log(years + 1e-7)), 1)
-    error = tf.abs(tf.reduce_sum(years * _YEARS, 1) - age[:, 0])
-    return 0.5 * on_group + exact * (divergence + 0.15 * error)
 
 
 def train(

@@ -1,0 +1,1 @@
+"""The age runs, for any Keras backend."""

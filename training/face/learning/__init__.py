@@ -1,0 +1,1 @@
+"""The face runs, for any Keras backend."""

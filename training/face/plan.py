@@ -1,0 +1,42 @@
+"""The faces that the verifiers learn from: who each is, their part of the split, and their landmarks."""
+
+from pathlib import Path
+
+import numpy as np
+
+from training.accelerated.plan import PARTS, TEST, TRAINING, VALIDATION, Plan, joined, plan_of, rows_of
+from training.face.lfw import Lfw
+from training.face.people import fairface_part, fiw_part
+from training.sightings import subjects
+
+
+def make_plan(data: Path, lfw: Lfw) -> tuple[Plan, Plan]:
+    """The faces that are not for testing, and the pairs of `pairs.txt` among the training faces.
+
+    FairFace and UTKFace name no one, so each of their photos counts as a person. UTKFace's toddlers are
+    left out: they measure the threshold.
+    """
+
+    def faces(source: str, paths: list[Path], people: list[str] | None, parts: list[int]) -> Plan:
+        landmarks, found = subjects(paths, lfw.work)
+        people = people or [path.name for path in paths]
+        plan = plan_of(data, paths, source=source, person=[f"{source}/{name}" for name in people], part=parts, landmarks=landmarks, turns=0)
+        return rows_of(plan, found & (plan["part"] != TEST))
+
+    def files(pattern: str) -> list[Path]:
+        paths = sorted(data.glob(pattern))
+        return paths[:: len(paths) // 40] if lfw.quick else paths
+
+    _, validation = lfw.others(lfw.last_fold)
+    parts = np.select([lfw.photo_folds == lfw.last_fold, lfw.photo_folds == validation], [TEST, VALIDATION], TRAINING)
+    fiw, fairface, utkface = files("fiw/*/*.jpg"), files("fairface/train/*.jpg"), files("utkface/*.jpg")
+    plan = joined([
+        faces("lfw", [photo.path for photo in lfw.photos], [str(photo.person) for photo in lfw.photos], parts.tolist()),
+        faces("fiw", fiw, [path.parent.name for path in fiw], [PARTS[fiw_part(path.parent.name.split("-")[0])] for path in fiw]),
+        faces("fairface", fairface, None, [PARTS[fairface_part(f"train/{path.name}")] for path in fairface]),
+        faces("utkface", utkface, None, [TEST if path.name.startswith(("1_", "2_")) else TRAINING for path in utkface]),
+    ])
+    plan["person"] = np.unique(plan["person"], return_inverse=True)[1]
+    places = {data / path: row for row, path in enumerate(plan["path"]) if plan["part"][row] == TRAINING}
+    rows = np.array([places.get(photo.path, -1) for photo in lfw.photos])[lfw.pairs.rows]
+    return plan, rows_of({"rows": rows, "same": lfw.pairs.same}, (rows >= 0).all(axis=1))

@@ -1,0 +1,1 @@
+"""The chest-film runs, for any Keras backend."""
