@@ -30,7 +30,7 @@ class Recipe:
     """How the networks learn, and then the regressions."""
 
     pace: Pace = Pace(3000, 1e-3, 0.05)
-    regression: Pace = Pace(500, 3e-2, 0.0)
+    regression: Pace = Pace(500, 4e-3, 0.0)
     variation: Variation = STREET
     balance: float = 0.3
 

@@ -16,7 +16,7 @@ from training.accelerated.plan import VALIDATION
 from zoo.metrics.intervals import balanced_threshold
 from zoo.tasks.face.architecture import template
 
-BANK_SIDE, BANK_FRAME = 136, (0.74, 0.05)  # the template's zoom and lift
+BANK_SIDE, BANK_FRAME = 152, (0.74, 0.05)  # the template's zoom and lift
 NAMED = ("lfw", "fiw")  # the sources that say who each face is
 UNNAMED = ("fairface", "utkface")
 
@@ -56,8 +56,7 @@ class Faces:
     def __init__(self, shop: Workshop, frame: tuple[float, float]) -> None:
         self.shop, self.plan, self.rng = shop, shop.plan, np.random.default_rng(0)
         self.bank = face_bank(shop.data, shop.work, self.plan, np.array(template(*BANK_FRAME)), BANK_SIDE)
-        self.scale = BANK_FRAME[0] / frame[0]
-        self.lift = frame[1] * self.scale - BANK_FRAME[1]
+        self.frame = frame  # of the crops: their template's zoom and lift
 
     def people(self, part: int, *sources: str) -> People:
         """The people of a part."""
@@ -66,7 +65,9 @@ class Faces:
 
     def seen(self, rows: np.ndarray, variation: Variation = Variation()) -> Batch:
         """A batch of these rows."""
-        return pictures.draw(rows, pictures.whole(len(rows), self.scale, self.lift), variation, self.rng)
+        scale = BANK_FRAME[0] / self.frame[0]
+        views = pictures.whole(len(rows), scale, self.frame[1] * scale - BANK_FRAME[1])
+        return pictures.draw(rows, views, variation, self.rng)
 
     def validation_pairs(self, source: str, count: int) -> np.ndarray:
         """Rows (2, 2 * count): pairs of one person, then as many of two."""

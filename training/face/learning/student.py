@@ -41,6 +41,7 @@ def train(faces: Faces, run: str, recipe: Recipe) -> None:
     """Train, store and validate one student."""
     shop, rng, camera = faces.shop, faces.rng, pictures.Camera()
     teachers = [shop.restore(name, teacher_network(recipe_of(name, teacher.RECIPES).backbone, shop.quick)) for name in recipe.teachers.split("+")]
+    faces.frame = recipe_of(recipe.teachers.split("+")[0], teacher.RECIPES).frame
     network = zoo.build("face-embed", input_shape=(EMBED_SIDE, EMBED_SIDE, 3))
     copy_layers(teachers[0], network, skip=["head"])
     joint = layers.Dense(WIDTH, use_bias=False, dtype="float32")

@@ -32,6 +32,7 @@ class Recipe:
 
     backbone: str
     pace: Pace
+    frame: tuple[float, float] = EMBED_FRAME
     variation: Variation = VARIED
     margin: float = 0.35
     scale: float = 24.0
@@ -136,6 +137,7 @@ class Teacher:
     def train(self, run: str, recipe: Recipe) -> None:
         """Train, store and validate the network."""
         faces, shop, rng = self.faces, self.faces.shop, self.faces.rng
+        faces.frame = recipe.frame
         for part, start in self.starts:
             part.set_weights(start)
         size, choose = shop.batch(PEOPLE), self.named.chooser(self.named.counts**0.7, rng)
