@@ -21,14 +21,16 @@ from zoo.store.weights import copy_layers
 from zoo.tasks.face.architecture import EMBED_FRAME, EMBED_SIDE
 
 FACES = 384  # in a batch
+SHARES = {"embedding": 1.0, "components": 0.5}  # of a teacher's two outputs
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How the student learns. It starts as the first teacher, which is a ResNet-18."""
+    """How the student learns. Its crops are framed as the first teacher's."""
 
     pace: Pace = Pace(8000, 1.5e-3, 0.05)
-    teachers: str = "resnet18+resnet50+dinov2"  # runs, with "+" between them
+    start: str = "resnet18"  # the run whose first blocks it starts with
+    teachers: str = "tight"  # runs, with "+" between them
     variation: Variation = VARIED
     unnamed: float = 0.5
     blend: float = 0.4
@@ -43,7 +45,7 @@ def train(faces: Faces, run: str, recipe: Recipe) -> None:
     teachers = [shop.restore(name, teacher_network(recipe_of(name, teacher.RECIPES).backbone, shop.quick)) for name in recipe.teachers.split("+")]
     faces.frame = recipe_of(recipe.teachers.split("+")[0], teacher.RECIPES).frame
     network = zoo.build("face-embed", input_shape=(EMBED_SIDE, EMBED_SIDE, 3))
-    copy_layers(teachers[0], network, skip=["head"])
+    copy_layers(shop.restore(recipe.start, teacher_network("resnet18", shop.quick)), network, skip=["head"])
     joint = layers.Dense(WIDTH, use_bias=False, dtype="float32")
     joint.build((None, 2 * WIDTH * len(teachers)))
 
@@ -52,7 +54,7 @@ def train(faces: Faces, run: str, recipe: Recipe) -> None:
 
     def taught(crops: Any) -> Any:
         answers = [each(crops, training=False) for each in teachers]
-        return ops.concatenate([unit(answer[name]) for answer in answers for name in ("embedding", "components")], 1)
+        return ops.concatenate([weight * unit(answer[name]) for answer in answers for name, weight in SHARES.items()], 1)
 
     def outputs(bank: Any, batch: Batch) -> dict[str, Any]:
         crops = crops_of(bank, batch)

@@ -46,6 +46,7 @@ RECIPES = {
     "resnet18": Recipe("resnet18", Pace(2000, 1e-3, 0.2)),
     "resnet50": Recipe("resnet50", Pace(2000, 5e-4, 0.2)),
     "dinov2": Recipe("dinov2", Pace(1500, 2e-4, 0.1, 0.9)),
+    "tight": Recipe("dinov2", Pace(2600, 2e-4, 0.1, 0.9), frame=(1.1, 0.02)),
 }
 
 

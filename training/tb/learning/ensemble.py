@@ -47,9 +47,9 @@ def trainings(plan: Plan, final: bool) -> Iterator[tuple[str, np.ndarray]]:
     if not final:
         yield TRIAL, pooled & ~np.isin(plan["fold"], (0, 1))
         return
+    yield ALL_SITES, free
     yield from ((f"fold-{fold}", pooled & (plan["fold"] != fold)) for fold in range(plan["fold"].max() + 1))
     yield from ((site, free & (plan["site"] != site)) for site in SITES)
-    yield ALL_SITES, free
 
 
 def learn(shop: Workshop, runs: Sequence[str]) -> None:
@@ -87,11 +87,13 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
     learner = Learner([network, camera], film_bank(shop.data, shop.work, plan, BANK_SIDE), loss, outputs)
     for run in runs:
         recipe = recipe_of(run, RECIPES)
-        logits = {name: train(f"{run} {name}", recipe, rows) for name, rows in trainings(plan, recipe.final)}
-        write_arrays(shop.file(run, ".npz"), logits)
-        if recipe.final:
-            shop.keep(run, network)
-        else:
+        logits = {}
+        for name, allowed in trainings(plan, recipe.final):
+            logits[name] = train(f"{run} {name}", recipe, allowed)
+            write_arrays(shop.file(run, ".npz"), logits)
+            if name == ALL_SITES:
+                shop.keep(run, network)
+        if not recipe.final:
             rows = plan["fold"] == 1
             columns = [*logits[TRIAL][rows].T, np.median(logits[TRIAL][rows], axis=1)]
             shop.report(run, auc=[auc(truth[rows], c) for c in columns], accuracy=[np.mean((c > 0) == truth[rows]) for c in columns])

@@ -41,6 +41,7 @@ class Recipe:
     second: Variation = films.STRONG
     consistency: float = 0.0  # the weight of the difference between a film's two scores
     others: int = 0  # films in a batch from the sites that lack TB or normal films
+    pooled: float = 0.0  # the weight of those films' labels, where they are TB or normal
     abnormal: float = 0.0  # the weight of a second head, for normal against any disease
     opacities: float = 0.0  # the share of normal films that get a drawn patch, and count as TB
     tbx11k: bool = False  # whether its labels are used, its few normal films weighing as much as the rest
@@ -48,7 +49,7 @@ class Recipe:
     final: bool = False  # also train on all sites, and keep features and weights
 
 
-RECIPES = {"mild": Recipe(second=films.MILD), "strong": Recipe(first=films.STRONG), "mixed": Recipe()}
+RECIPES = {"mild": Recipe(second=films.MILD), "strong": Recipe(first=films.STRONG), "mixed": Recipe(), "masked": Recipe(Pace(700, 4e-5, 0.05, 0.75), view="masked", first=films.STRONG)}
 
 
 class Screener:
@@ -99,6 +100,7 @@ class Screener:
         def draw(rng: np.random.Generator, _: float) -> Batch:
             rows = np.concatenate([rng.choice(len(free), n, p=p) for n, p in zip((size - others, others), chances, strict=True)])
             drawn = (plan["label"][rows] == "normal") & (rng.random(size) < recipe.opacities)
+            weights[size - others :, 0] = recipe.pooled * (plan["label"][rows[size - others :]] != "other")
             weights[:, 1] = recipe.abnormal * knows_abnormal[rows]
             shared = films.draw_opacities(drawn, rng) | {
                 "targets": np.column_stack([plan["label"][rows] == "tb", plan["label"][rows] != "normal"]) | drawn[:, None],
