@@ -22,7 +22,7 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 import zoo
 from zoo.inference.batching import Row
 from zoo.tasks.face.clustering.photos import cluster_photos
-from zoo.vision.detect import dominant_face
+from zoo.vision.detect import dominant_face, prominence
 from zoo.vision.model import portrait
 
 PHOTOS, FACES = 3000, 100_000
@@ -52,7 +52,7 @@ def accuracy(model: Any, photos: list[Path]) -> str:
     clustering, clusters = model.cluster(photos), []
     for place, photo in enumerate(clustering.photos):
         boxes = np.array([face.box for face in photo.faces], np.float32).reshape(-1, 4)
-        central = int(dominant_face(boxes, np.array([250, 250], np.float32)))
+        central = int(dominant_face(prominence(boxes, np.array([250, 250], np.float32))))
         clusters.append(photo.faces[central].cluster if central >= 0 else -1 - place)
     people = [photo.parent.name for photo in photos]
     precision, recall, f1 = pairwise(people, clusters)

@@ -22,6 +22,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return options
 
 
+def plan_only(options: argparse.ArgumentParser) -> None:
+    """Add the option of a script whose runs may be done elsewhere."""
+    options.add_argument(
+        "--plan-only", action="store_true", help="write WORK/TASK/plan.npz, and train nothing"
+    )
+
+
 def start(arguments: argparse.Namespace, script: str) -> Path:
     """Turn on logging, and return the run's working folder."""
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from training.accelerated.plan import read_arrays, write_arrays
 from zoo.data.examples import Example, fingerprints
 from zoo.learning.cache import keyed
 from zoo.progress import track
-from zoo.store.staging import staged
 from zoo.vision.decode import image_size
-from zoo.vision.detect import THRESHOLDS, Thresholds, detect_faces, dominant_face
+from zoo.vision.detect import THRESHOLDS, Thresholds, detect_faces, dominant_face, prominence
 
 MIN_FACE = 40  # pixels
 
@@ -27,7 +27,7 @@ def sight(
         photo = tf.io.decode_image(tf.io.read_file(path), 3, expand_animations=False)
         photo = tf.ensure_shape(tf.image.rot90(photo, turns), [None, None, 3])
         boxes, landmarks, scores = detect_faces(photo, MIN_FACE, thresholds=thresholds)
-        subject = tf.range(tf.size(scores)) == dominant_face(boxes, image_size(photo))
+        subject = tf.range(tf.size(scores)) == dominant_face(prominence(boxes, image_size(photo)))
         return {"photo": tf.fill([tf.size(scores)], number), "landmarks": landmarks, "subject": subject}
 
     content = fingerprints([Example(path, None) for path in paths])
@@ -35,9 +35,8 @@ def sight(
         photos = tf.data.Dataset.from_tensor_slices(list(map(str, paths))).enumerate()
         found = photos.map(tf.autograph.experimental.do_not_convert(faces), tf.data.AUTOTUNE)
         rows = list(track(found.as_numpy_iterator(), "Finding faces", len(paths)))
-        with staged(file) as stage, stage.open("wb") as handle:
-            np.savez(handle, **{name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
-    return dict(np.load(file))
+        write_arrays(file, {name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
+    return read_arrays(file)
 
 
 def subjects(

@@ -13,7 +13,9 @@ from zoo.learning.cache import keyed
 from zoo.store.staging import staged
 
 
-def cached_bank(file: Path, plan: Plan, picture: Callable[[int], np.ndarray], *made_from: object) -> np.ndarray:
+def cached_bank(
+    file: Path, plan: Plan, picture: Callable[[int], np.ndarray], *made_from: object
+) -> np.ndarray:
     """The picture of each row of a plan. Runs that start together make it once."""
     file = keyed(file, plan, picture, *made_from)
     with FileLock(file.with_suffix(".lock")):
@@ -47,9 +49,13 @@ def film_bank(data: Path, work: Path, plan: Plan, side: int) -> np.ndarray:
 
     def picture(row: int) -> np.ndarray:
         y0, x0, y1, x1 = plan["frame"][row]
-        film = np.asarray(cv2.imread(str(data / plan["path"][row]), cv2.IMREAD_GRAYSCALE), np.float32)[y0:y1, x0:x1]
-        film = cv2.resize(film, (side, side), interpolation=cv2.INTER_AREA if len(film) > side else cv2.INTER_CUBIC)
-        film = np.rint(255 * (film - film.min()) / (np.ptp(film) or 1)).astype(np.uint8)
-        return np.dstack([film, cv2.resize(plan["lungs"][row], (side, side))])
+        film = np.asarray(cv2.imread(str(data / plan["path"][row]), cv2.IMREAD_GRAYSCALE), np.float32)[
+            y0:y1, x0:x1
+        ]
+        square = cv2.resize(
+            film, (side, side), interpolation=cv2.INTER_AREA if len(film) > side else cv2.INTER_CUBIC
+        )
+        levels = np.rint(255 * (square - square.min()) / (np.ptp(square) or 1)).astype(np.uint8)
+        return np.dstack([levels, cv2.resize(plan["lungs"][row], (side, side))])
 
     return cached_bank(work / "films.npy", plan, picture, side)

@@ -5,17 +5,20 @@ import ast
 import json
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import keras
 import numpy as np
 
 from training.accelerated.loop import Pace, use_accelerator
-from training.accelerated.plan import Plan, read_arrays
+from training.accelerated.plan import Plan, read_arrays, write_arrays
+from zoo.learning.cache import digest
 from zoo.store import weights
 from zoo.store.staging import staged
 
@@ -34,8 +37,13 @@ class Workshop:
 
     @cached_property
     def plan(self) -> Plan:
-        """The plan that the task's `--plan` step wrote."""
+        """The task's plan."""
         return read_arrays(self.work / "plan.npz")
+
+    def make_plan(self, make: Callable[[], Plan]) -> None:
+        """Write the plan, unless the folder has one: its runs belong to that."""
+        if not (file := self.work / "plan.npz").exists():
+            write_arrays(file, make())
 
     def pace(self, pace: Pace) -> Pace:
         """The pace, cut to two steps in a quick run."""
@@ -55,13 +63,29 @@ class Workshop:
         with staged(self.file(run, ".safetensors")) as stage:
             stage.write_bytes(weights.pack(network))
 
+    def stored(self, run: str) -> bytes:
+        """What `keep` stored."""
+        return self.file(run, ".safetensors").read_bytes()
+
     def restore(self, run: str, network: keras.Model) -> keras.Model:
         """Fill a network with what `keep` stored."""
-        return weights.unpack(network, self.file(run, ".safetensors").read_bytes())
+        return weights.unpack(network, self.stored(run))
+
+    def learn(self, script: ModuleType, *runs: str) -> None:
+        """Do those of a script's runs that have not been finished with their present recipe."""
+        keys = {run: digest(recipe_of(run, script.RECIPES)) for run in runs}
+        files = {run: self.file(run, ".done") for run in runs}
+        if waiting := [run for run in runs if not files[run].exists() or files[run].read_text() != keys[run]]:
+            keras.utils.set_random_seed(0)
+            script.learn(self, waiting)
+        for run in waiting:
+            files[run].write_text(keys[run])
 
     def report(self, run: str, **figures: Any) -> None:
         """Log and store a run's figures on validation data."""
-        text = json.dumps({name: np.round(np.asarray(value, float), 3).tolist() for name, value in figures.items()})
+        text = json.dumps(
+            {name: np.round(np.asarray(value, float), 3).tolist() for name, value in figures.items()}
+        )
         log.info("%s %s", run, text)
         with staged(self.file(run, ".json")) as stage:
             stage.write_text(text)
@@ -85,9 +109,12 @@ def recipe_of(run: str, recipes: Mapping[str, R]) -> R:
     return recipe
 
 
-def main(description: str | None, learn: Callable[[Workshop, Sequence[str]], None]) -> None:
-    """Run a script that learns."""
-    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+def main() -> None:
+    """Run the script that Python was started with. It has `RECIPES`, and `learn(workshop, runs)`."""
+    script = sys.modules["__main__"]
+    options = argparse.ArgumentParser(
+        description=script.__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     options.add_argument("runs", nargs="+", metavar="RUN", help="a recipe, or RECIPE/SETTING=VALUE/...")
     options.add_argument("--data", type=Path, required=True)
     options.add_argument("--work", type=Path, required=True, help="the folder with the task's plan.npz")
@@ -96,5 +123,4 @@ def main(description: str | None, learn: Callable[[Workshop, Sequence[str]], Non
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X", force=True)
     log.setLevel(logging.INFO)
     use_accelerator()
-    keras.utils.set_random_seed(0)
-    learn(Workshop(arguments.data, arguments.work, arguments.quick), arguments.runs)
+    Workshop(arguments.data, arguments.work, arguments.quick).learn(script, *arguments.runs)

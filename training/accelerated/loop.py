@@ -116,12 +116,18 @@ class Learner(keras.Model):
                 done += 1
 
         stream = batches()
-        history = self.fit(stream, epochs=reports, steps_per_epoch=pace.steps // reports, shuffle=False, verbose=0)
+        history = self.fit(
+            stream, epochs=reports, steps_per_epoch=pace.steps // reports, shuffle=False, verbose=0
+        )
         losses = np.array(history.history["loss"])
-        log.info("%s: %d steps in %.0f s, loss %s", name, pace.steps, time.monotonic() - started, losses.round(3))
+        log.info(
+            "%s: %d steps in %.0f s, loss %s", name, pace.steps, time.monotonic() - started, losses.round(3)
+        )
         return losses
 
-    def answer(self, rows: np.ndarray, size: int, batch_of: Callable[[np.ndarray], Batch]) -> dict[str, np.ndarray]:
+    def answer(
+        self, rows: np.ndarray, size: int, batch_of: Callable[[np.ndarray], Batch]
+    ) -> dict[str, np.ndarray]:
         """The outputs for these rows. The last batch is filled up, so that all have one shape."""
         filled = rows[np.arange(-(-len(rows) // size) * size) % len(rows)]
         stream = ((batch_of(filled[start : start + size]),) for start in range(0, len(filled), size))

@@ -14,7 +14,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 @dataclass(frozen=True)
 class Variation:
-    """How far pictures vary. Lengths are shares of the side; a name that ends in `_share` is a probability."""
+    """How far pictures vary. Lengths are shares of the side; a `_share` is a probability."""
 
     mirror_share: float = 0.0
     degrees: float = 0.0
@@ -119,7 +119,9 @@ def per_picture(values: Any) -> Any:
 def source_points(draws: Draws, side: int) -> Any:
     """Where each pixel comes from: x and y in its source, from -0.5 to 0.5."""
     points = _mapped(grid(side), draws["move"]) + smooth(draws["bend"], side)
-    return _mapped(ops.clip(points, per_picture(draws["edges"][:, 0]), per_picture(draws["edges"][:, 1])), draws["view"])
+    return _mapped(
+        ops.clip(points, per_picture(draws["edges"][:, 0]), per_picture(draws["edges"][:, 1])), draws["view"]
+    )
 
 
 def cut(bank: Any, draws: Draws, side: int) -> Any:
@@ -132,14 +134,17 @@ def cut(bank: Any, draws: Draws, side: int) -> Any:
     starts = ops.cumsum(ops.ones_like(draws["rows"]))[:, None, None] - 1
     first = (starts * size + corner[..., 1]) * size + corner[..., 0]
     pixels = ops.reshape(ops.take(bank, draws["rows"], axis=0), (-1, channels))
-    a, b, c, d = (ops.cast(ops.take(pixels, first + step, axis=0), "float32") for step in (0, 1, size, size + 1))
+    a, b, c, d = (
+        ops.cast(ops.take(pixels, first + step, axis=0), "float32") for step in (0, 1, size, size + 1)
+    )
     return ((a + (b - a) * right) * (1 - down) + (c + (d - c) * right) * down) / 255
 
 
 def _blurred(images: Any, sigma: Any) -> Any:
     places = _places(images.shape[1])
     across, down = (
-        ops.softmax(-0.5 * ((places[:, None] - places) / (sigma[:, axis, None, None] + 1e-4)) ** 2) for axis in (0, 1)
+        ops.softmax(-0.5 * ((places[:, None] - places) / (sigma[:, axis, None, None] + 1e-4)) ** 2)
+        for axis in (0, 1)
     )
     return ops.einsum("nxj,nyjc->nyxc", across, ops.einsum("nyi,nijc->nyjc", down, images))
 
@@ -155,11 +160,18 @@ class Camera(keras.layers.Layer):
     def call(self, images: Any, draws: Draws) -> Any:
         _, side, _, channels = images.shape
         place, cover = grid(side), draws["cover"]
-        covered = ops.all((place > per_picture(cover[:, 0])) & (place < per_picture(cover[:, 1])), axis=3, keepdims=True)
+        covered = ops.all(
+            (place > per_picture(cover[:, 0])) & (place < per_picture(cover[:, 1])), axis=3, keepdims=True
+        )
         images = ops.where(covered, per_picture(draws["paint"][:, :channels]), images)
         soft = _blurred(images, draws["sigma"])
-        images = ops.clip(soft + per_picture(draws["detail"]) * (images - soft), 1e-5, 1) ** per_picture(draws["gamma"])
-        images += sum(per_picture(draws["tone"][:, k - 1]) * ops.sin(k * np.pi * images) / (k * np.pi) for k in (1, 2, 3))
+        images = ops.clip(soft + per_picture(draws["detail"]) * (images - soft), 1e-5, 1) ** per_picture(
+            draws["gamma"]
+        )
+        images += sum(
+            per_picture(draws["tone"][:, k - 1]) * ops.sin(k * np.pi * images) / (k * np.pi)
+            for k in (1, 2, 3)
+        )
         images = images * per_picture(draws["gain"][:, :channels]) * ops.exp(smooth(draws["shade"], side))
         images += per_picture(draws["black"]) + per_picture(draws["noise"]) * keras.random.normal(
             (*ops.shape(images)[:3], 1), dtype="float32", seed=self.seeds

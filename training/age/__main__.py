@@ -2,16 +2,17 @@
 
     python -m training.age --data DATA --out OUT
 
-DATA/utkface holds UTKFace's "Aligned&Cropped Faces" (https://susanqq.github.io/UTKFace/).
-If DATA/lfw holds LFW (https://vis-www.cs.umass.edu/lfw/), the detector and the effect of framing
-are measured on it. On two cores age-fast takes about 50 minutes, and age-ensemble about 25.
---paper-schedule needs a GPU.
+DATA holds `utkface/`, UTKFace's "Aligned&Cropped Faces" (https://susanqq.github.io/UTKFace/); `fairface/`,
+with its training table (https://github.com/joojs/fairface); `lfw/` and `fiw/`, for more faces; and
+`negatives/pets/`, photos of cats and dogs. The runs need a GPU: see docs/training.md.
+--paper-schedule, --vgg-face, --vggface2 and --side make the ensemble in the paper's way, on UTKFace alone.
 """
 
 from collections.abc import Sequence
 
 from training.age import ensemble, fast
-from training.common import parser, publish, start
+from training.age.study import Study
+from training.common import parser, plan_only, publish, start
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -22,12 +23,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     options.add_argument("--vgg-face", metavar="FILE", help="keras-vggface's VGG-16 weights")
     options.add_argument("--vggface2", metavar="FILE", help="keras-vggface's ResNet-50 weights")
     options.add_argument("--side", type=int, help="the ensemble's input: 128, or 224 with face weights")
+    plan_only(options)
     arguments = options.parse_args(argv)
-    work = start(arguments, "age")
+    study = Study.read(arguments.data, start(arguments, "age"), arguments.quick)
+    if arguments.plan_only:
+        return
     if arguments.only != "age-ensemble":
-        publish(fast.make(arguments.data, work, arguments.quick), arguments.out)
+        publish(fast.make(study), arguments.out)
     if arguments.only != "age-fast":
-        publish(ensemble.make(arguments, work), arguments.out)
+        publish(ensemble.make(study, arguments), arguments.out)
 
 
 if __name__ == "__main__":

@@ -1,88 +1,37 @@
 """`age-fast`."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-import keras
-import numpy as np
-from PIL import Image
-
-from training.age.study import DRAFT, Study, measure
-from zoo.learning.loop import Schedule, best_epoch
-from zoo.metrics.evaluation import answers
-from zoo.metrics.intervals import bootstrap, share
-from zoo.store.manifest import Measurement
-from zoo.store.weights import round_kernels
-from zoo.tasks.age.evaluate import answered
-from zoo.tasks.age.fitting.network import train
-from zoo.tasks.age.model import AgeFast
+import zoo
+from training.accelerated.plan import TRAINING
+from training.age import measure
+from training.age.finish import Samples, finish, shared_files
+from training.age.learning import student, teacher
+from training.age.learning.faces import SOURCES
+from training.age.study import Study, evenly
+from training.age.texts import DRAFT
 from zoo.tasks.age.architecture import SIDE
-from zoo.tasks.age.results import AgeResult, Face
-from zoo.vision.checkpoints import RESNET18
+from zoo.tasks.age.model import AgeFast
+from zoo.vision.dinov2 import DINOV2_SMALL
 
-SCHEDULE = Schedule(epochs=20, learning_rate=1e-3, batch_size=64, weight_decay=0.1)
-SIDES = (64, 64, 80, SIDE, SIDE)  # each for a fifth of the epochs
-LFW_PHOTOS = 2000
-
-
-def _central(result: AgeResult | None, middle: float) -> Face | None:
-    faces = result.faces if result else []
-    return next((f for f in faces if f.box[0] < middle < f.box[2] and f.box[1] < middle < f.box[3]), None)
+SAMPLES = Samples(None, None, 600, tuple(measure.POOR_CAMERAS), 800)
+LFW_PHOTOS = 1000
 
 
-def measure_framing(model: AgeFast, photos: Sequence[Path]) -> Measurement:
-    """On LFW: how often the central face is found, and how far its age moves when it is cut out."""
-    faces = [_central(r if isinstance(r, AgeResult) else None, 125) for r in model.stream(photos)]
-    found = [(photo, face) for photo, face in zip(photos, faces, strict=True) if face]
-    cut_out = [np.asarray(Image.open(photo).crop(face.box)) for photo, face in found]  # type: ignore[arg-type]
-    _, ages = answered(answers(model, cut_out))
-    moved = (ages - [face.age for _, face in found])[~np.isnan(ages)]
-    return Measurement(
-        title="Detection and framing",
-        method=f"{len(photos):,} LFW photos, evenly spaced by name. Each is scored whole, and cut to the "
-        "face's box.",
-        figures=[
-            *share("central face found", np.array([face is not None for face in faces])),
-            *share("found again when cut out", ~np.isnan(ages)),
-            *bootstrap("mean change in age", np.mean, moved, unit="years"),
-            *bootstrap("median size of the change", np.median, np.abs(moved), unit="years"),
-        ],
-    )
-
-
-def make(data: Path, work: Path, quick: bool) -> AgeFast:
+def make(study: Study) -> AgeFast:
     """Train and measure the model."""
-    keras.utils.set_random_seed(SCHEDULE.seed)
-    model = AgeFast(DRAFT, {})
-    model.restart()
-    model.store_weights()
-    study = Study.read(model, data, work, quick)
-    training, validation = study.rows
-    schedule = Schedule(1, SCHEDULE.learning_rate) if quick else SCHEDULE
-    history = train(model.network, study.crops, study.spans, study.rows, schedule, work / "fast.npz", SIDES)
-
-    round_kernels(model.network)
-    study.sign(model)
-    measurements = measure(model, study.test)
-    if photos := sorted((data / "lfw").glob("*/*.jpg")):
-        count = 10 if quick else LFW_PHOTOS
-        measurements.append(measure_framing(model, photos[:: max(len(photos) // count, 1)][:count]))
-    model.revise(
-        history=history,
-        measurements=measurements,
-        terms=[*DRAFT.terms, RESNET18.terms],
-        data=[
-            *model.manifest.data,
-            "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007) served only to measure detection and "
-            "framing.",
-        ],
-        training=[
-            f"ResNet-18 without its last block, from ImageNet weights, on {len(training):,} crops of {SIDE} "
-            "px made by the serving graph. It gives a distribution over years.",
-            f"{schedule.epochs} epochs of AdamW on inputs growing from {SIDES[0]} to {SIDE} px, with blur, "
-            f"low resolution, grey, poor light and occlusion. Epoch {best_epoch(history)} did best on "
-            f"{len(validation):,} validation faces.",
-            "Reproduce with: python -m training.age",
-        ],
-    )
+    shop, recipe = study.shop, student.RECIPES["student"]
+    shop.learn(teacher, recipe.teachers)
+    shop.learn(student, "student")
+    model = AgeFast(DRAFT, shared_files(study), shop.restore("student", zoo.build("age-fast")))
+    model.revise(settings={"one_view": True}, terms=[*DRAFT.terms, DINOV2_SMALL.terms])
+    labelled = sum(shop.plan["usable"][study.rows(source, TRAINING)].sum() for source in SOURCES)
+    training = [
+        f"A teacher, DINOv2-small at {teacher.SIDE} px, learnt a distribution over years from {labelled:,} "
+        "labelled faces, with rare ages drawn more often.",
+        f"The shipped network, ResNet-18 without its last block at {SIDE} px, learnt to answer as the "
+        f"teacher does, on {recipe.pace.steps * student.FACES:,} faces that were spoilt by blur, grey, poor "
+        "light and occlusion, and blended with each other.",
+    ]
+    finish(model, study, SAMPLES, training)
+    photos = evenly(study.paths("lfw", TRAINING), LFW_PHOTOS)
+    model.revise(measurements=[*model.manifest.measurements, measure.framing(model, photos)])
     return model

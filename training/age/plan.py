@@ -33,24 +33,44 @@ def named_parts(paths: Sequence[Path], split_at: Sequence[float]) -> np.ndarray:
     return np.digitize([stable_fraction(f"{path.parent.name}/{path.name}") for path in paths], split_at)
 
 
-def _faces(data: Path, work: Path, source: str, paths: list[Path], spans: np.ndarray, parts: np.ndarray) -> Plan:
+def _faces(
+    data: Path, work: Path, source: str, paths: list[Path], spans: np.ndarray, parts: np.ndarray
+) -> Plan:
     """A row for each photo. A face that the detector misses gets a more lenient look, to be learnt from."""
     landmarks, found = subjects(paths, work)
     if not np.isnan(spans).all():
         landmarks[~found] = subjects([paths[row] for row in np.flatnonzero(~found)], work, LENIENT)[0]
     usable = ~np.isnan(landmarks[:, 0, 0])
     landmarks[~usable] = 100 * np.array(TEMPLATE)
-    return plan_of(data, paths, source=source, span=np.float32(spans), part=parts, landmarks=landmarks, turns=0, found=found, usable=usable)
+    return plan_of(
+        data,
+        paths,
+        source=source,
+        span=np.float32(spans),
+        part=parts,
+        landmarks=landmarks,
+        turns=0,
+        found=found,
+        usable=usable,
+    )
 
 
 def _mistaken(data: Path, work: Path, source: str, photos: Plan, turns: int) -> Plan:
     """What the detector takes for upright faces in photos that have none."""
-    faces = sight([data / path for path in photos["path"]], work, LENIENT if source == "pets" else THRESHOLDS, turns)
+    faces = sight(
+        [data / path for path in photos["path"]], work, LENIENT if source == "pets" else THRESHOLDS, turns
+    )
     across = (faces["landmarks"][:, 1] - faces["landmarks"][:, 0]).T
     kept = across[0] > np.abs(across[1])  # or else the alignment may have turned the face upright
     rows = rows_of(photos, faces["photo"][kept])
     count = len(rows["path"])
-    return rows | {"source": np.full(count, source), "landmarks": faces["landmarks"][kept], "turns": np.full(count, turns), "found": np.ones(count, bool), "span": np.full((count, 2), np.nan, np.float32)}
+    return rows | {
+        "source": np.full(count, source),
+        "landmarks": faces["landmarks"][kept],
+        "turns": np.full(count, turns),
+        "found": np.ones(count, bool),
+        "span": np.full((count, 2), np.nan, np.float32),
+    }
 
 
 def _pets(data: Path, work: Path, step: int) -> list[Plan]:
@@ -59,8 +79,15 @@ def _pets(data: Path, work: Path, step: int) -> list[Plan]:
     sides = sizes.min(axis=1, keepdims=True) * rng.uniform(0.12, 0.8, (len(sizes), 1))
     landmarks = ((sizes - sides) * rng.random(sizes.shape))[:, None] + sides[:, None] * np.array(TEMPLATE)
     anywhere = plan_of(
-        data, [path for path in paths for _ in range(PET_CROPS)], source="pets", span=np.full((len(sizes), 2), np.nan, np.float32),
-        part=np.repeat(named_parts(paths, PETS_SPLIT_AT), PET_CROPS), landmarks=np.float32(landmarks), turns=0, found=False, usable=True,
+        data,
+        [path for path in paths for _ in range(PET_CROPS)],
+        source="pets",
+        span=np.full((len(sizes), 2), np.nan, np.float32),
+        part=np.repeat(named_parts(paths, PETS_SPLIT_AT), PET_CROPS),
+        landmarks=np.float32(landmarks),
+        turns=0,
+        found=False,
+        usable=True,
     )
     photos = rows_of(anywhere, np.arange(0, len(sizes), PET_CROPS))
     return [anywhere, *(_mistaken(data, work, "pets", photos, turns) for turns in range(4))]
@@ -80,5 +107,7 @@ def make_plan(data: Path, work: Path, labelled: dict[str, list[Example]], quick:
             plans.append(_mistaken(data, work, "turned", rows_of(faces, chosen), turns))
     for source in ("lfw", "fiw"):
         paths = sorted((data / source).glob("*/*.jpg"))[: 8 if quick else None]
-        plans.append(_faces(data, work, source, paths, np.full((len(paths), 2), np.nan), np.full(len(paths), TRAINING)))
+        plans.append(
+            _faces(data, work, source, paths, np.full((len(paths), 2), np.nan), np.full(len(paths), TRAINING))
+        )
     return joined([*plans, *_pets(data, work, 30 if quick else 1)])

@@ -2,63 +2,66 @@
 
 from pathlib import Path
 
-import keras
 import numpy as np
 
 import zoo
+from training.accelerated.jobs import Workshop
+from training.accelerated.plan import TRAINING
+from training.face.learning import student, teacher
+from training.face.learning.faces import NAMED, UNNAMED
 from training.face.lfw import DATA, LIMITS, TERMS, Lfw
-from zoo.learning.loop import Schedule, best_epoch
+from training.face.plan import seen
 from zoo.metrics.intervals import share
 from zoo.store.folder import SEEN
 from zoo.store.manifest import Figure, Manifest
-from zoo.store.weights import round_kernels
-from zoo.tasks.face.architecture import EMBED_SIDE
+from zoo.tasks.face.architecture import EMBED_FRAME, EMBED_SIDE
 from zoo.tasks.face.evaluate import right_over_folds
-from zoo.tasks.face.fitting import embed as embed_training
-from zoo.tasks.face.model import FaceEmbed
+from zoo.tasks.face.model import EmbedSettings, FaceEmbed
 from zoo.tasks.face.published.backbone import choose_pixels, with_backbone
 from zoo.vision.checkpoints import RESNET18
-
-SCHEDULE = Schedule(epochs=20, learning_rate=1e-3, batch_size=64, weight_decay=0.2)
+from zoo.vision.dinov2 import DINOV2_SMALL
 
 DRAFT = Manifest(
     name="face-embed",
     architecture="face-embed",
     summary="Same person or not, and who it is.",
+    settings=EmbedSettings(frame=EMBED_FRAME).model_dump(),
     limits=[
-        "It learnt from LFW alone: news photos, mostly of adult, light-skinned men. For real use, take "
-        "face-sface.",
+        "It learnt the identities of about 5,000 people, mostly adult and light-skinned. Where it may be "
+        "downloaded, face-sface is more accurate.",
         *LIMITS,
     ],
-    data=DATA,
-    terms=[TERMS, RESNET18.terms],
+    data=[
+        *DATA,
+        "UTKFace's faces from age 3 up train as FairFace's do. It names no one, so it may hold other photos "
+        "of LFW's test people, with no label.",
+    ],
+    terms=[TERMS, RESNET18.terms, DINOV2_SMALL.terms],
 )
 
 
-def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceEmbed, np.ndarray]:
-    """The model for this test fold, and which of that fold's pairs it gets right."""
-    keras.utils.set_random_seed(0)
-    model = FaceEmbed(DRAFT, {}, zoo.build("face-embed"))
-    crops, (training, validation) = lfw.crops(model, "embed"), lfw.others(test)
-    rows, schedule = (lfw.rows(crops, *training), lfw.rows(crops, validation)), lfw.schedule(SCHEDULE)
-    checkpoint = lfw.work / f"embed-{test}.npz"
-    history = embed_training.train_anew(model, crops.pixels, lfw.people, rows, schedule, checkpoint)
-    round_kernels(model.network)
-    scoring = embed_training.choose_metric(model, crops.pixels, lfw.people, rows)
-    right = lfw.finish(model, crops, test)
+def train(shop: Workshop, lfw: Lfw, test: int, out: Path | None) -> FaceEmbed:
+    """The model for this test fold."""
+    recipe = student.RECIPES["student"]
+    shop.learn(teacher, recipe.start, recipe.teachers)
+    shop.learn(student, "student")
+    files = {SEEN: seen(shop.data, shop.plan, *NAMED, *UNNAMED)}
+    model = FaceEmbed(DRAFT, files, shop.restore("student", zoo.build("face-embed")))
+    training = shop.plan["part"] == TRAINING
+    named = training & np.isin(shop.plan["source"], NAMED)
     model.revise(
-        history=history,
         training=[
-            f"ResNet-18 without its last block, from ImageNet weights, at {EMBED_SIDE} px, with the CosFace "
-            f"loss on {len(rows[0]):,} photos of {len(set(lfw.people[rows[0]])):,} people, for "
-            f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best on the validation people; its "
-            "loss there is 1 less the AUC.",
-            "The network was then cut after its third stage, whose principal components are the embedding.",
-            scoring,
+            f"A teacher, DINOv2-small at {teacher.SIDE} px, learnt {named.sum():,} photos of "
+            f"{len(set(shop.plan['person'][named])):,} people by the CosFace loss, and to tell those and "
+            f"{(training & ~named).sum():,} unnamed faces apart within a batch. No published face embedder "
+            "took part.",
+            f"The shipped network, ResNet-18's first three stages at {EMBED_SIDE} px, learnt to give the "
+            f"teacher's embedding on {recipe.pace.steps * student.FACES:,} of those faces, spoilt by blur, "
+            "grey, poor light and occlusion, and blended with each other.",
             "Reproduce with: python -m training.face",
         ],
     )
-    return model, right
+    return model
 
 
 def published(lfw: Lfw, source: str) -> list[Figure]:

@@ -3,23 +3,33 @@
 from pathlib import Path
 from typing import get_args
 
-import keras
 import numpy as np
 
 import zoo
-from training.face.lfw import DATA, LIMITS, TERMS, Crops, Lfw
-from zoo.learning.loop import Schedule, best_epoch
+from training.accelerated.jobs import Workshop
+from training.face.learning import hybrid as learning
+from training.face.learning.faces import NAMED
+from training.face.lfw import DATA, LIMITS, TERMS, Lfw
+from training.face.plan import seen
+from training.face.study import Study
 from zoo.metrics.intervals import balanced_threshold
+from zoo.store.folder import SEEN
 from zoo.store.manifest import Manifest, Measurement
-from zoo.store.weights import round_kernels
-from zoo.tasks.face.architecture import HYBRID_SIDE, PORTIONS, Pairing, start_by_comparing
+from zoo.tasks.face.architecture import HYBRID_SIDE, PORTION_SIDE, PORTIONS
+from zoo.tasks.face.data import draw_pairs
 from zoo.tasks.face.evaluate import pair_figures
-from zoo.tasks.face.fitting.hybrid import features_of, train_convnets
+from zoo.tasks.face.fitting.hybrid import features_of
 from zoo.tasks.face.model import FaceHybrid
 from zoo.tasks.face.plots import draw_roc
 from zoo.tasks.face.verification.tops import Top, build_top, fit_top, top_scores
 
-SCHEDULE = Schedule(epochs=50, learning_rate=2e-3, batch_size=64, weight_decay=0.1)
+TOP_PAIRS = 700  # of one person among the validation families, and as many of two
+RUNS = {
+    "lateral": "lateral",
+    "layered": "layered",
+    "stack": "stack",
+    "listed": "lateral, from pairs.txt alone",
+}
 
 Curves = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -28,8 +38,7 @@ DRAFT = Manifest(
     architecture="face-hybrid",
     summary="Same person or not, by the hybrid ConvNets of Kamaru Zaman et al. (2019).",
     limits=[
-        "It reproduces a paper. It learnt from LFW alone, and cannot search a gallery. For real use, take "
-        "face-sface.",
+        "It reproduces a paper, and cannot search a gallery. For real use, take face-sface or face-embed.",
         *LIMITS,
     ],
     data=DATA,
@@ -37,69 +46,73 @@ DRAFT = Manifest(
 )
 
 
-def _untrained(pairing: Pairing) -> FaceHybrid:
-    keras.utils.set_random_seed(0)
-    model = FaceHybrid(DRAFT, {}, start_by_comparing(zoo.build("face-hybrid", pairing=pairing), pairing))
+def _model(shop: Workshop, run: str) -> FaceHybrid:
+    network = shop.restore(run, zoo.build("face-hybrid", pairing=learning.RECIPES[run].pairing))
+    model = FaceHybrid(DRAFT, {}, network)
     model.top = build_top("mlp")
     return model
 
 
-def _one_pairing(
-    lfw: Lfw, crops: Crops, test: int, pairing: Pairing
-) -> tuple[FaceHybrid, Measurement, Curves]:
-    """The pairing's model with the MLP on top, its column of the paper's table, and its ROC curves."""
-    model, (training, validation) = _untrained(pairing), lfw.others(test)
-    cut = len(training) * 3 // 4
-    first, second = (lfw.pairs_of(*folds, crops=crops) for folds in (training[:cut], training[cut:]))
-    faces, schedule = model.codes_of(crops.pixels, np.flatnonzero(crops.usable)), lfw.schedule(SCHEDULE)
-    history = train_convnets(model, faces, first, second, schedule, lfw.work / f"{pairing}-{test}.npz")
-    round_kernels(model.network)
-
-    tuning, final = lfw.pairs_of(validation), lfw.pairs_of(test)
-    fitting, *judged = (features_of(model, faces, pairs.rows) for pairs in (second, tuning, final))
-    tops = {
-        k: fit_top(k, fitting, second.same, lfw.work / f"{pairing}-{test}-top.npz") for k in get_args(Top)
-    }
+def _column(model: FaceHybrid, study: Study, test: int, run: str) -> tuple[Measurement, Curves]:
+    """One run's column of the paper's table, and its ROC curves. The model gets its MLP."""
+    recipe, validation = learning.RECIPES[run], study.lfw.others(test)[1]
+    (tuning, tuning_same), (final, same) = study.listed(validation), study.listed(test)
+    judged = [features_of(model, part.faces.codes, part.pairs) for part in (tuning, final)]
+    usable = [part.faces.usable[part.pairs].all(axis=1) for part in (tuning, final)]
+    fitting = [(judged[0][usable[0]], tuning_same[usable[0]])]
+    if not recipe.listed:
+        families = study.coded(study.fiw("validation"))
+        pairs = draw_pairs(families.people, np.flatnonzero(families.usable), most=TOP_PAIRS)
+        fitting.append((features_of(model, families.codes, pairs.rows), pairs.same))
+    features, labels = map(np.concatenate, zip(*fitting, strict=True))
+    tops = {kind: fit_top(kind, features, labels, study.lfw.work / "top.npz") for kind in get_args(Top)}
     columns = {
         f"ConvNet {n + 1}, {portion}": [part.reshape(-1, 8, 4, 2)[:, :, n, 1].mean(axis=1) for part in judged]
         for n, portion in enumerate(PORTIONS)
     } | {f"top: {kind}": [np.asarray(top_scores(top, part)) for part in judged] for kind, top in tops.items()}
     figures, curves = [], {}
     for name, column in columns.items():
-        known, scores = (
-            np.where(crops.usable[pairs.rows].all(axis=1), part, np.nan)
-            for pairs, part in zip((tuning, final), column, strict=True)
-        )
-        threshold = balanced_threshold(tuning.same, known)
-        figures += pair_figures(final.same, scores, threshold, name, lfw.people[final.rows])
-        curves[name] = final.same, scores
-
+        known, scores = (np.where(ok, part, np.nan) for ok, part in zip(usable, column, strict=True))
+        figures += pair_figures(same, scores, balanced_threshold(tuning_same, known), name, final.people)
+        curves[name] = same, scores
     model.use_top(tops["mlp"])
+    method = (
+        f"Fold {test + 1}, uncorrected, at each row's balanced threshold from fold {validation + 1}. The "
+        f"ConvNets had {recipe.identities.steps:,} steps on identities and {recipe.pace.steps:,} on pairs. "
+        f"The tops were fitted on {len(labels):,} pairs of validation people. "
+    ) + (
+        "As in the paper, there are no identities and no outside data; unlike it, the faces are aligned."
+        if recipe.listed
+        else "Unlike the paper's, this protocol uses identities, alignment and outside data."
+    )
+    return Measurement(title=f"The paper's table: {RUNS[run]}", method=method, figures=figures), curves
+
+
+def train(shop: Workshop, lfw: Lfw, test: int, out: Path | None) -> FaceHybrid:
+    """The lateral model for this test fold. With `out`, the whole table too."""
+    runs = list(RUNS)[: None if out and not lfw.quick else 1]
+    shop.learn(learning, *runs)
+    study = Study(model := _model(shop, "lateral"), shop.data, lfw)  # every run takes the same crops
+    columns = {
+        run: _column(model if run == "lateral" else _model(shop, run), study, test, run) for run in runs
+    }
+    if out:
+        draw_roc(
+            {run: curves for run, (_, curves) in columns.items() if run != "listed"},
+            out / "face-hybrid-roc.png",
+        )
+    model.files[SEEN] = seen(shop.data, shop.plan, *NAMED, "fairface")
+    recipe = learning.RECIPES["lateral"]
     model.revise(
-        history=history,
+        measurements=[table for table, _ in columns.values()],
         training=[
-            f"Four ConvNets on portions of an aligned grey crop of {HYBRID_SIDE} px "
-            f"({', '.join(PORTIONS)}), joined {pairing}, on {len(first.same):,} pairs of pairs.txt for "
-            f"{schedule.epochs} epochs. An epoch shows each pair in one arrangement. Epoch "
-            f"{best_epoch(history)} did best on {len(second.same):,} pairs of other people, on which the "
-            "MLP was then fitted."
+            f"Four ConvNets on portions of an aligned RGB crop of {HYBRID_SIDE} px ({', '.join(PORTIONS)}), "
+            f"each {PORTION_SIDE} px a face, side by side.",
+            "Their first six blocks learnt who each training face is, by the CosFace loss. The whole then "
+            f"learnt {recipe.pace.steps * learning.PAIRS:,} pairs, drawn afresh and spoilt by blur, grey, "
+            f"poor light and occlusion. {recipe.hard:.0%} of the pairs of two people were of look-alikes.",
+            "The MLP was fitted on pairs of validation people, whom the ConvNets did not see.",
+            "Reproduce with: python -m training.face",
         ],
     )
-    method = f"Fold {test + 1}, uncorrected, at each row's balanced threshold from fold {validation + 1}."
-    return model, Measurement(title=f"The paper's table: {pairing}", method=method, figures=figures), curves
-
-
-def train(lfw: Lfw, test: int, out: Path | None) -> tuple[FaceHybrid, np.ndarray]:
-    """The lateral model for this test fold, and which pairs it gets right. With `out`, the table too."""
-    crops = lfw.crops(_untrained("lateral"), "hybrid")
-    pairings = get_args(Pairing)[: None if out and not lfw.quick else 1]
-    models, tables, curves = zip(
-        *(_one_pairing(lfw, crops, test, pairing) for pairing in pairings), strict=True
-    )
-    if out:
-        draw_roc(dict(zip(pairings, curves, strict=True)), out / "face-hybrid-roc.png")
-    model = models[0]
-    right = lfw.finish(model, crops, test)
-    notes = [*model.manifest.training, "Reproduce with: python -m training.face"]
-    model.revise(measurements=list(tables), training=notes)
-    return model, right
+    return model

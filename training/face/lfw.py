@@ -1,25 +1,22 @@
 """LFW's photos, people, pairs and folds, and the words that the cards share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from zoo.data.examples import Example, fingerprints, pack_seen
+from zoo.data.examples import Example
 from zoo.gallery.people import person_numbers
-from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
-from zoo.metrics.intervals import balanced_threshold
-from zoo.store.folder import SEEN
 from zoo.store.manifest import Terms
 from zoo.tasks.face.data import Pairs, face_photos, labelled_pairs
-from zoo.tasks.face.evaluate import right_at
 from zoo.tasks.face.verification.verifier import MIN_FACE, Verifier
 
 TERMS = Terms(
     licence="LicenseRef-NonCommercial-Research",
-    text="Trained on LFW, which states no licence. The weights are for non-commercial research only.",
+    text="Trained on LFW, which states no licence, and on Families in the Wild, which is for non-commercial "
+    "research. The weights are for non-commercial research only.",
 )
 LIMITS = [
     "Not for access control, policing or any decision about a person. It does not detect a photo of a photo.",
@@ -32,6 +29,10 @@ LIMITS = [
 DATA = [
     "LFW (Huang, Ramesh, Berg and Learned-Miller, 2007). No person is in two folds. The shipped weights "
     "used a lossily re-encoded part of it: every photo in pairs.txt, and up to 40 of each of those people.",
+    "Families in the Wild (Robinson et al., 2016), split by family: three fifths train. People who seemed to "
+    "be in LFW too were dropped (model-labelled; some may remain).",
+    "FairFace (Karkkainen and Joo, WACV 2021, CC BY 4.0) names no one: half of our 40,000 faces train, each "
+    "as a person of its own.",
     "Faces are aligned by our detector's five landmarks.",
 ]
 
@@ -99,23 +100,9 @@ class Lfw:
         usable = True if crops is None else crops.usable[self.pairs.rows].all(axis=1)
         return self.pairs.where(np.isin(self.pair_folds, folds) & usable)
 
-    def schedule(self, schedule: Schedule) -> Schedule:
-        """The schedule, cut to one epoch in a quick run."""
-        return replace(schedule, epochs=1) if self.quick else schedule
-
     def crops(self, model: Verifier, name: str) -> Crops:
         """The model's crops, cached under this name."""
         prepared, usable = prepare(
             model, [photo.path for photo in self.photos], self.work / name, model.crop_graph
         )
         return Crops(prepared["inputs"], usable)
-
-    def finish(self, model: Verifier, crops: Crops, test: int) -> np.ndarray:
-        """Record what the trained model has seen. Gives which of the test fold's pairs it gets right."""
-        validation = self.others(test)[1]
-        model.files[SEEN] = pack_seen(fingerprints(self.photos)[self.photo_folds != test])
-        model.store_weights()
-        codes = model.codes_of(crops.pixels, self.rows(crops, validation, test))
-        tuning, final = self.pairs_of(validation), self.pairs_of(test)
-        balanced = balanced_threshold(tuning.same, model.scores_of(codes, tuning.rows, crops.usable))
-        return right_at(final.same, model.scores_of(codes, final.rows, crops.usable), balanced)

@@ -23,14 +23,8 @@ _AGES = {"both aged 0-3": (0, 3.5), "both aged 4-12": (3.5, 12.5), "both aged 18
 _DRAWS = 5  # galleries of each size
 
 
-def _listed(study: Study, *folds: int) -> tuple[Slice, np.ndarray]:
-    """The pairs of `pairs.txt` in these folds, and which are of one person."""
-    pairs, rows = study.lfw.pairs_of(*folds), np.flatnonzero(np.isin(study.lfw.photo_folds, folds))
-    return Slice("LFW", study.coded(study.folds(*folds)), np.searchsorted(rows, pairs.rows)), pairs.same
-
-
 def _accuracy(study: Study, folds: list[int]) -> Measurement:
-    part, same = _listed(study, *folds)
+    part, same = study.listed(*folds)
     scores = study.scores(part)
     refused = f"The {np.isnan(scores).sum()} pairs with a refused photo count as wrong."
     fold = study.lfw.others(study.lfw.last_fold)[1]
@@ -44,7 +38,7 @@ def _accuracy(study: Study, folds: list[int]) -> Measurement:
             figures=share("accuracy", right, groups=part.people)
             + share("accuracy, less the refused pairs", right[answered], groups=part.people[answered]),
         )
-    tuning, tuning_same = _listed(study, fold)
+    tuning, tuning_same = study.listed(fold)
     threshold = balanced_threshold(tuning_same, study.scores(tuning))
     return Measurement(
         title=f"LFW fold {folds[0] + 1}, at the balanced threshold",
@@ -69,7 +63,7 @@ def _ages(study: Study, faces: Coded) -> np.ndarray:
 
 
 def _true_accepts(study: Study, folds: list[int]) -> Measurement:
-    listed, same = _listed(study, *folds)
+    listed, same = study.listed(*folds)
     genuine, faces = replace(listed, pairs=listed.pairs[same]), study.coded(study.fiw("test"))
     figures, ages = _accepted(study, "true accepts", genuine), _ages(study, faces)
     for rate in (0.1, 0.001):

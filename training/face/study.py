@@ -14,10 +14,12 @@ from zoo.data.examples import Example, fingerprints
 from zoo.inference.batching import Runner
 from zoo.learning.cache import keyed, source_of
 from zoo.learning.features import infer
+from zoo.metrics.intervals import balanced_threshold
 from zoo.progress import track
 from zoo.store.folder import WEIGHTS
 from zoo.store.staging import staged
 from zoo.tasks.face.data import draw_pairs
+from zoo.tasks.face.evaluate import right_at
 from zoo.tasks.face.model import BACKBONE, TOP, FaceEmbed
 from zoo.tasks.face.verification.verifier import Verifier
 
@@ -67,7 +69,7 @@ class Study:
     @property
     def pairs_a_slice(self) -> int:
         """An embedder scores a pair in no time; the hybrid runs 32 ConvNets for it."""
-        return 60 if self.lfw.quick else 20_000 if isinstance(self.model, FaceEmbed) else 1000
+        return 60 if self.lfw.quick else 20_000 if isinstance(self.model, FaceEmbed) else 750
 
     @cached_property
     def _run(self) -> Runner:
@@ -112,6 +114,16 @@ class Study:
         rows = np.flatnonzero(np.isin(self.lfw.photo_folds, folds))
         name, people = f"lfw-{'-'.join(map(str, folds))}", self.lfw.people[rows]
         return Photos(name, [self.lfw.photos[row].path for row in rows], people, people)
+
+    def listed(self, *folds: int) -> tuple[Slice, np.ndarray]:
+        """The pairs of `pairs.txt` in these folds, and which are of one person."""
+        pairs, rows = self.lfw.pairs_of(*folds), np.flatnonzero(np.isin(self.lfw.photo_folds, folds))
+        return Slice("LFW", self.coded(self.folds(*folds)), np.searchsorted(rows, pairs.rows)), pairs.same
+
+    def right(self, test: int) -> np.ndarray:
+        """Which of a fold's pairs are called correctly at the balanced threshold of the fold before it."""
+        (tuning, tuning_same), (final, same) = self.listed(self.lfw.others(test)[1]), self.listed(test)
+        return right_at(same, self.scores(final), balanced_threshold(tuning_same, self.scores(tuning)))
 
     def by_group(self, faces: Coded, share: float = 1.0) -> list[Slice]:
         """Impostor pairs within each of FairFace's slices. Children get more, being the hardest."""
@@ -170,7 +182,7 @@ class Study:
 
     def _plain_scores(self, codes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         if not (file := self._score_file(codes, pairs)).exists():
-            scores = infer(lambda lot: self._uncorrected(*codes[lot.T]), pairs, np.arange(len(pairs)), 16)
+            scores = infer(lambda lot: self._uncorrected(*codes[lot.T]), pairs, np.arange(len(pairs)), 4)
             with staged(file) as stage, stage.open("wb") as out:
                 np.save(out, scores)
         return np.load(file)

@@ -40,6 +40,8 @@ class Strategy:
         with self.native.scope():
             clone = keras.models.clone_model(network, clone_function=copy)
         clone.set_weights(network.get_weights())
+        for weight, original in zip(clone.weights, network.weights, strict=True):
+            weight.trainable = original.trainable
         return clone
 
     def each(self, make: Callable[[int], Any]) -> Any:

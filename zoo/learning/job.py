@@ -1,7 +1,7 @@
 """What passes between the fine-tuning flow and a task's steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import keras
@@ -81,6 +81,11 @@ class Job:
             seed=request.seed,
             callbacks=request.callbacks,
         )
+
+    def gentle_schedule(self, epochs: int, learning_rate: float, batch_size: int = 32) -> Schedule:
+        """As `schedule`, for large published backbones, which keep their low rate under a new head too."""
+        schedule = self.schedule(epochs, learning_rate, batch_size)
+        return replace(schedule, learning_rate=self.request.learning_rate or learning_rate)
 
     def freeze(self, network: keras.Model, usual: Freeze = "none") -> None:
         """Choose what trains: as requested, or else as is `usual`. Batch norms train only if they are new."""

@@ -1,6 +1,6 @@
 """A Keras network's weights as safetensors bytes."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from zoo.errors import ModelError
-from zoo.store.low_rank import FACTORS, is_updated
+from zoo.store.low_rank import FACTORS, Updates, is_updated, updates_among
 
 if TYPE_CHECKING:
     import keras
@@ -17,38 +17,61 @@ if TYPE_CHECKING:
 def _named(network: "keras.Model", skip: Collection[str] = ()) -> Iterator[tuple[str, "keras.Variable"]]:
     for layer in network.layers:
         if layer.name not in skip:
-            own = (weight for weight in layer.weights if not (is_updated(layer) and weight.name == "kernel"))
-            yield from ((f"{layer.name}/{weight.name}", weight) for weight in own)
+            yield from ((f"{layer.name}/{weight.name}", weight) for weight in layer.weights)
 
 
-def pack(network: "keras.Model", skip: Collection[str] = ()) -> bytes:
+def _compact(value: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        half = value.astype(np.float16)
+    return half if np.array_equal(half, value) else value
+
+
+def pack(network: "keras.Model", skip: Collection[str] = (), updates: Updates | None = None) -> bytes:
     """The weights of all layers but those named in `skip`, exactly.
 
-    A tensor is stored as float16 only where that loses nothing.
+    A kernel that is a published one plus a low-rank update, in the layer itself or in `updates`, is stored
+    as that update. A tensor is stored as float16 only where that loses nothing.
     """
-    tensors = {}
-    for name, weight in _named(network, skip):
-        value = np.asarray(weight.numpy(), order="C")
-        with np.errstate(over="ignore"):
-            half = value.astype(np.float16)
-        tensors[name] = half if np.array_equal(half, value) else value
-    return save(tensors)
+    updates = updates or {}
+    published = {
+        f"{layer.name}/kernel" for layer in network.layers if is_updated(layer) or layer.name in updates
+    }
+    tensors = {name: weight.numpy() for name, weight in _named(network, skip) if name not in published}
+    for layer, factors in updates.items():
+        tensors |= {f"{layer}/{name}": factor for name, factor in zip(FACTORS, factors, strict=True)}
+    return save({name: _compact(np.asarray(value, order="C")) for name, value in tensors.items()})
 
 
-def unpack(
-    network: "keras.Model", content: bytes, fill: Callable[[set[str]], Collection[str]] = lambda _: ()
-) -> "keras.Model":
-    """Fill `network` from what `pack` gave, and return it.
-
-    `fill` gets the names of the layers that were skipped, fills them, and returns those that it filled.
-    """
+def read(content: bytes) -> dict[str, np.ndarray]:
+    """The tensors that `pack` stored, each under "LAYER/WEIGHT"."""
     try:
-        tensors = load(content)
-        skipped = {name.partition("/")[0] for name, _ in _named(network) if name not in tensors}
-        for name, weight in _named(network, fill(skipped) if skipped else ()):
-            weight.assign(tensors[name].astype(weight.dtype))
-    except (SafetensorError, KeyError, ValueError) as error:
+        return load(content)
+    except SafetensorError as error:
+        raise ModelError("The stored weights are damaged.") from error
+
+
+def lacking(network: "keras.Model", tensors: Collection[str]) -> set[str]:
+    """The layers that the tensors do not fill."""
+    return {name.partition("/")[0] for name, _ in _named(network) if name not in tensors}
+
+
+def assign(network: "keras.Model", tensors: dict[str, np.ndarray], filled: Collection[str] = ()) -> None:
+    """Give the network the tensors, and add their low-rank updates. Only `filled` layers may lack some."""
+    try:
+        for name, weight in _named(network):
+            if name in tensors or name.partition("/")[0] not in filled:
+                weight.assign(tensors[name].astype(weight.dtype))
+        for name, (a, b) in updates_among(tensors).items():
+            if not is_updated(layer := network.get_layer(name)):
+                product = a.reshape(-1, len(b)).astype(np.float32) @ b.astype(np.float32)
+                layer.kernel.assign_add(product.reshape(*a.shape[:-1], -1))
+    except (KeyError, ValueError, AttributeError) as error:
         raise ModelError(f"The stored weights do not fit the {network.name} network.") from error
+
+
+def unpack(network: "keras.Model", content: bytes) -> "keras.Model":
+    """Fill `network` from what `pack` gave with no layer skipped, and return it."""
+    assign(network, read(content))
     return network
 
 

@@ -167,12 +167,34 @@ def detect_faces(
     return Faces(boxes, landmarks * back, scores)
 
 
-def dominant_face(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """The index of the face that a photo of `size` (width, height) is of, or -1.
+def detect_with_second_look(photo: tf.Tensor, min_face: int = MIN_FACE) -> Faces:
+    """As `detect_faces`. Where that finds none, a lenient look for a face that fills a third of the photo.
 
-    Each face weighs its area times its nearness to the centre. The heaviest must weigh twice the next.
+    It finds most close profiles, and much that is no face: a face check must follow.
     """
+    settings = tf.constant([[min_face, WORKING_PIXELS, *THRESHOLDS], [36, 112**2, *LENIENT]])
+
+    def look(number: tf.Tensor, _: Faces) -> tuple[tf.Tensor, Faces]:
+        least, pixels, *thresholds = tf.unstack(settings[number])
+        return number + 1, detect_faces(photo, least, pixels, tuple(thresholds))
+
+    none = Faces(tf.zeros([0, 4]), tf.zeros([0, 5, 2]), tf.zeros([0]))
+    shapes = Faces(*(tf.TensorShape([None, *part.shape[1:]]) for part in none))
+    return tf.while_loop(  # a loop, so that the cascade is traced once
+        lambda number, faces: (number < 2) & (tf.size(faces.scores) == 0),
+        look,
+        (0, none),
+        shape_invariants=(tf.TensorShape([]), shapes),
+    )[1]
+
+
+def prominence(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Each face's area times its nearness to the centre of a photo of `size` (width, height)."""
     offset = (boxes[:, :2] + boxes[:, 2:]) / 2 / size - 0.5
-    weights = tf.reduce_prod(extent(boxes), 1) * tf.exp(-8 * tf.reduce_sum(offset**2, 1))
-    top, index = tf.math.top_k(tf.concat([weights, [0.0, 0.0]], 0), 2)
-    return tf.where(top[0] > 2 * top[1], index[0], -1)
+    return tf.reduce_prod(extent(boxes), 1) * tf.exp(-8 * tf.reduce_sum(offset**2, 1))
+
+
+def dominant_face(prominences: tf.Tensor) -> tf.Tensor:
+    """Along the last axis: the index of the face that is twice as prominent as any other, or -1."""
+    top, index = tf.math.top_k(tf.pad(prominences, [[0, 0]] * (prominences.shape.rank - 1) + [[0, 2]]), 2)
+    return tf.where(top[..., 0] > 2 * top[..., 1], index[..., 0], -1)

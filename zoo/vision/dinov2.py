@@ -119,7 +119,9 @@ class DinoCheckpoint(Checkpoint):
         grid = grid.reshape(*[round(len(grid) ** 0.5)] * 2, WIDTH)
         rows, columns, _ = layer.positions.shape
         # As PyTorch's bicubic. OpenCV 5 takes at most 128 channels at a time.
-        parts = (cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in np.dsplit(grid, 3))
+        parts = (
+            cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in np.dsplit(grid, 3)
+        )
         resized = np.dstack(list(parts))
         return [tensors.get_tensor("embeddings.cls_token")[0] + first, resized]
 

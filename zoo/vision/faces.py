@@ -11,7 +11,16 @@ from zoo.ops.refusals import first_refusal
 from zoo.vision import yunet, yunet_search
 from zoo.vision.align import Template, align_faces
 from zoo.vision.decode import decode_photo, image_size
-from zoo.vision.detect import MIN_FACE, Faces, correct_boxes, detect_faces, dominant_face, find_landmarks
+from zoo.vision.detect import (
+    MIN_FACE,
+    Faces,
+    correct_boxes,
+    detect_faces,
+    detect_with_second_look,
+    dominant_face,
+    find_landmarks,
+    prominence,
+)
 from zoo.vision.header import read_header
 
 Detector = Literal["mtcnn", "yunet"]
@@ -24,6 +33,7 @@ class Framing(NamedTuple):
     side: int
     min_face: int = MIN_FACE
     detector: Detector = "mtcnn"
+    second_look: bool = False  # MTCNN's, for a model that checks what it is given
 
 
 class FaceBatch(NamedTuple):
@@ -31,9 +41,22 @@ class FaceBatch(NamedTuple):
 
     status: tf.Tensor  # (n,)
     counts: tf.Tensor  # (n,)
-    dominant: tf.Tensor  # (n,): an index among that photo's faces, or -1
+    prominence: tf.Tensor  # (m,)
     boxes: tf.Tensor  # (m, 4)
     crops: tf.Tensor  # (m, side, side, 3), uint8
+
+    @property
+    def dominant(self) -> tf.Tensor:
+        """For each photo, the index among its faces of the one that it is of, or -1."""
+        return dominant_face(tf.ensure_shape(pad_rows(self.prominence, self.counts), [None, None]))
+
+    def only(self, kept: tf.Tensor) -> "FaceBatch":
+        """Without the faces that are not `kept` (m,)."""
+        photos = tf.size(self.counts)
+        counts = tf.math.unsorted_segment_sum(
+            tf.cast(kept, tf.int32), tf.repeat(tf.range(photos), self.counts), photos
+        )
+        return FaceBatch(self.status, counts, *(values[kept] for values in self[2:]))
 
 
 def load_detector(framing: Framing) -> None:
@@ -44,8 +67,9 @@ def load_detector(framing: Framing) -> None:
 
 def detect(photo: tf.Tensor, framing: Framing) -> Faces:
     """The faces that the framing's detector finds in an upright uint8 RGB photo (height, width, 3)."""
-    search = yunet_search.detect_faces if framing.detector == "yunet" else detect_faces
-    return search(photo, framing.min_face)
+    if framing.detector == "yunet":
+        return yunet_search.detect_faces(photo, framing.min_face)
+    return (detect_with_second_look if framing.second_look else detect_faces)(photo, framing.min_face)
 
 
 def landmarks_in(photo: tf.Tensor, boxes: tf.Tensor, framing: Framing) -> tf.Tensor:
@@ -72,7 +96,7 @@ def _traced(framing: Framing) -> Callable[[tf.Tensor], FaceBatch]:
 
 def _find(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None) -> FaceBatch:
     template, side = framing.template, framing.side
-    no_faces = tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
+    no_faces = tf.zeros([0]), tf.zeros([0, 4]), tf.zeros([0, side, side, 3], tf.uint8)
 
     def row(i: tf.Tensor) -> FaceBatch:
         data = image_bytes[i]
@@ -85,26 +109,25 @@ def _find(image_bytes: tf.Tensor, framing: Framing, found: tf.Tensor | None) -> 
             else:
                 boxes, landmarks = found[i], landmarks_in(photo, found[i], framing)
             crops = align_faces(photo, landmarks, template, side)
-            return dominant_face(boxes, image_size(photo)), boxes, crops
+            return prominence(boxes, image_size(photo)), boxes, crops
 
-        dominant, boxes, crops = tf.cond(header.status == "ok", search, lambda: (-1, *no_faces))
-        return FaceBatch(header.status[None], tf.shape(boxes)[:1], dominant[None], boxes, crops)
+        faces = tf.cond(header.status == "ok", search, lambda: no_faces)
+        return FaceBatch(header.status[None], tf.shape(faces[0]), *faces)
 
-    none = tf.zeros([0], tf.int32)
-    empty = FaceBatch(tf.zeros([0], tf.string), none, none, *no_faces)
+    empty = FaceBatch(tf.zeros([0], tf.string), tf.zeros([0], tf.int32), *no_faces)
     return map_concat(row, tf.size(image_bytes), empty)
 
 
-def subject_faces(image_bytes: tf.Tensor, framing: Framing) -> dict[str, tf.Tensor]:
+def subject_faces(faces: FaceBatch) -> dict[str, tf.Tensor]:
     """The face that each photo is of: a `status`, its crop as `inputs`, and its `box`."""
-    faces = find_faces(image_bytes, framing)
+    dominant = faces.dominant
     status = first_refusal(
         (faces.status != "ok", faces.status),
         (faces.counts == 0, "no face was found"),
-        (faces.dominant < 0, "there are several faces, and none is clearly the subject"),
+        (dominant < 0, "there are several faces, and none is clearly the subject"),
     )
     crops, boxes = (
-        tf.gather(pad_rows(values, faces.counts), tf.maximum(faces.dominant, 0), batch_dims=1)
+        tf.gather(pad_rows(values, faces.counts), tf.maximum(dominant, 0), batch_dims=1)
         for values in (faces.crops, faces.boxes)
     )
     return {"status": status, "inputs": crops, "box": boxes}

@@ -95,7 +95,8 @@ class Watching(ABC, Generic[P]):
         options: The caller's keywords.
         identity: The model's, for its results.
         framing: How the model wants its faces.
-        judge: From any number of crops to a vector for each, in TensorFlow ops.
+        judge: From any number of crops to a vector for each, in TensorFlow ops. NaN says that a crop
+            is no face, and that look is dropped.
         detector: One that takes the place of the framing's in the search, such as "haar".
     """
 
@@ -189,6 +190,8 @@ class Watching(ABC, Generic[P]):
         mirrored = np.array([self.alternates and self._people[track].looks % 2 == 1 for track in due])
         looks = self._look_graph(pixels, np.array(list(due.values()), np.float32), mirrored)
         for track, values, crop, landmarks in zip(due, *(tensor.numpy() for tensor in looks), strict=True):
+            if np.isnan(values[0]):
+                continue
             quality = face_quality(crop, due[track], landmarks)
             look = Look(values, quality, self.time, crop if self._options.crops else None)
             if not self._people[track].add(look):

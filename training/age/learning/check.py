@@ -15,7 +15,17 @@ from training.age.learning.faces import SOURCES, STREET, VIEW, Faces
 from zoo.tasks.age.architecture import CHECK_SIDE, face_check
 from zoo.vision.checkpoints import RESNET18
 
-_VARIATION = replace(STREET, degrees=18, zoom=0.15, shift=0.07, blur=0.035, grey_share=0.25, cover_share=0.3, cover=0.6, cast=0.15)
+_VARIATION = replace(
+    STREET,
+    degrees=18,
+    zoom=0.15,
+    shift=0.07,
+    blur=0.035,
+    grey_share=0.25,
+    cover_share=0.3,
+    cover=0.6,
+    cast=0.15,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,9 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
         return {"logit": ops.cast(network(crops, training=training), "float32")[:, 0]}
 
     def loss(bank: Any, batch: Batch) -> Any:
-        return ops.binary_crossentropy(batch["targets"], outputs(bank, batch, True)["logit"], from_logits=True)
+        return ops.binary_crossentropy(
+            batch["targets"], outputs(bank, batch, True)["logit"], from_logits=True
+        )
 
     def draw(_: float) -> Batch:
         count = 3 * size // 2
@@ -66,4 +78,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

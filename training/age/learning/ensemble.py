@@ -1,7 +1,7 @@
 """Fine-tune `age-ensemble`'s two networks by low-rank updates, and then its logistic regression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -22,6 +22,7 @@ from zoo.tasks.age.labels.groups import OLDEST
 from zoo.vision.checkpoints import RESNET50, VGG16
 
 RANK = 16
+FACES = 192  # in a batch
 COLUMNS = {**MEMBERS, "both": slice(None)}  # each regression's features
 
 
@@ -29,10 +30,10 @@ COLUMNS = {**MEMBERS, "both": slice(None)}  # each regression's features
 class Recipe:
     """How the networks learn, and then the regressions."""
 
-    pace: Pace = Pace(3000, 1e-3, 0.05)
+    pace: Pace = Pace(2800, 1.5e-3, 0.05)
     regression: Pace = Pace(500, 4e-3, 0.0)
-    variation: Variation = STREET
-    balance: float = 0.3
+    variation: Variation = replace(STREET, blur_share=0.2)
+    balance: float = 0.15
 
 
 RECIPES = {"ensemble": Recipe()}
@@ -48,12 +49,20 @@ def regression(name: str) -> keras.Model:
     return head
 
 
+def side_for(shop: Workshop) -> int:
+    """The side of the networks' input."""
+    return 32 if shop.quick else ENSEMBLE_SIDE
+
+
 def learn(shop: Workshop, runs: Sequence[str]) -> None:
     """Train each run, and store its network and its members' own regressions."""
-    side = 32 if shop.quick else ENSEMBLE_SIDE
+    side = side_for(shop)
     network, camera = zoo.build("age-ensemble", input_shape=(side, side, 3)), pictures.Camera()
     add_updates(network, VGG16.load_into(network) | RESNET50.load_into(network), RANK)
-    own = [layers.Dense(OLDEST + 1, kernel_initializer="zeros")(layers.Dropout(0.1)(network.get_layer(m).output)) for m in MEMBERS]
+    own = [
+        layers.Dense(OLDEST + 1, kernel_initializer="zeros")(layers.Dropout(0.1)(network.get_layer(m).output))
+        for m in MEMBERS
+    ]
     members = keras.Model(network.input, [network.get_layer("features").output, *own])
     heads, faces = {name: regression(name) for name in COLUMNS}, Faces(shop)
     starts = [(model, model.get_weights()) for model in (members, *heads.values())]
@@ -83,10 +92,10 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
         chances = faces.chances(recipe.balance)
 
         def draw(_: float) -> Batch:
-            return faces.drawn(chances, 192, recipe.variation)  # noqa: B023
+            return faces.drawn(chances, FACES, recipe.variation)  # noqa: B023
 
         first.run(run, shop.pace(recipe.pace), draw)
-        table = first.answer(faces.rows(TRAINING, *SOURCES)[::16], shop.batch(512), faces.seen)["features"]
+        table = first.answer(faces.rows(TRAINING, *SOURCES)[::16], shop.batch(FACES), faces.seen)["features"]
         for name, head in heads.items():
             head.get_layer("head-scale").set_weights(head_scale(table[:, COLUMNS[name]]))
             head.get_layer("head-age").bias.assign(np.array([1.6], np.float32))
@@ -99,4 +108,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

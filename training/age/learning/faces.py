@@ -21,9 +21,9 @@ SOURCES = {"utkface": PAPER_GROUPS, "fairface": FAIRFACE_BANDS}
 RANGE_WEIGHT = 3.0  # a range has only one of the loss's three terms
 
 STREET = Variation(
-    mirror_share=0.5, degrees=8, zoom=0.08, stretch=0.02, shift=0.04, trim_share=0.2, blur_share=0.3, blur=0.02,
-    sharpen=1.0, gamma=0.3, tone=0.3, dark_share=0.15, exposure=0.2, cast=0.06, shade=0.15, grey_share=0.12,
-    saturation=0.3, noise=7, cover_share=0.2,
+    mirror_share=0.5, degrees=8, zoom=0.08, stretch=0.02, shift=0.04, trim_share=0.2, blur_share=0.3,
+    blur=0.02, sharpen=1.0, gamma=0.3, tone=0.3, dark_share=0.15, exposure=0.2, cast=0.06, shade=0.15,
+    grey_share=0.12, saturation=0.3, noise=7, cover_share=0.2,
 )  # fmt: skip
 
 
@@ -38,7 +38,9 @@ class Faces:
 
     def rows(self, part: int, *sources: str) -> np.ndarray:
         """The usable rows of a part."""
-        return np.flatnonzero((self.plan["part"] == part) & self.plan["usable"] & np.isin(self.plan["source"], sources))
+        return np.flatnonzero(
+            (self.plan["part"] == part) & self.plan["usable"] & np.isin(self.plan["source"], sources)
+        )
 
     def chances(self, balance: float, unlabelled: float = 0.0) -> np.ndarray:
         """Running totals of each row's chance. The labelled sources weigh alike.
@@ -58,7 +60,9 @@ class Faces:
     def seen(self, rows: np.ndarray, variation: Variation = Variation()) -> Batch:
         """A batch of these rows, with their labels and the labels' weights."""
         spans = self.spans[rows]
-        weights = np.where(spans[:, 0] == spans[:, 1], 1, RANGE_WEIGHT) * ~np.isnan(self.plan["span"][rows, 0])
+        weights = np.where(spans[:, 0] == spans[:, 1], 1, RANGE_WEIGHT) * ~np.isnan(
+            self.plan["span"][rows, 0]
+        )
         draws = pictures.draw(rows, pictures.whole(len(rows), VIEW), variation, self.rng)
         return draws | {"spans": spans, "weights": np.float32(weights)}
 
@@ -70,11 +74,18 @@ class Faces:
         """Report each output's accuracy in each source's own groups, and its error in years."""
         rows, figures = self.rows(VALIDATION, *SOURCES), {}
         spans = self.spans[rows]
-        for name, years in learner.answer(rows, self.shop.batch(512), self.seen).items():
-            right = {source: (years @ groups.membership).argmax(axis=1) == groups.index(spans[:, 0]) for source, groups in SOURCES.items()}
+        for name, years in learner.answer(rows, self.shop.batch(192), self.seen).items():
+            right = {
+                source: (years @ groups.membership).argmax(axis=1) == groups.index(spans[:, 0])
+                for source, groups in SOURCES.items()
+            }
             exact = self.plan["source"][rows] == "utkface"
             median = ((0.5 - years.cumsum(axis=1) + years) / (years + 1e-12)).clip(0, 1).sum(axis=1) - 0.5
-            figures[name] = [right["utkface"][exact].mean(), np.abs(median - spans[:, 0])[exact].mean(), right["fairface"][~exact].mean()]
+            figures[name] = [
+                right["utkface"][exact].mean(),
+                np.abs(median - spans[:, 0])[exact].mean(),
+                right["fairface"][~exact].mean(),
+            ]
         self.shop.report(run, **figures)
 
 

@@ -1,7 +1,7 @@
 """Fine-tune DINOv2-small on ages, as a teacher for `age-fast`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -22,9 +22,9 @@ SIDE = 140
 class Recipe:
     """How the teacher learns."""
 
-    pace: Pace = Pace(2000, 1.5e-4, 0.05, 0.85)
-    variation: Variation = STREET
-    balance: float = 0.3
+    pace: Pace = Pace(2600, 2.5e-4, 0.05, 0.8)
+    variation: Variation = replace(STREET, blur_share=0.2)
+    balance: float = 0.15
 
 
 RECIPES = {"teacher": Recipe()}
@@ -62,4 +62,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

@@ -28,9 +28,9 @@ SHARES = {"embedding": 1.0, "components": 0.5}  # of a teacher's two outputs
 class Recipe:
     """How the student learns. Its crops are framed as the first teacher's."""
 
-    pace: Pace = Pace(8000, 1.5e-3, 0.05)
+    pace: Pace = Pace(9000, 1.5e-3, 0.05)
     start: str = "resnet18"  # the run whose first blocks it starts with
-    teachers: str = "tight"  # runs, with "+" between them
+    teachers: str = "dinov2"  # runs, with "+" between them
     variation: Variation = VARIED
     unnamed: float = 0.5
     blend: float = 0.4
@@ -42,7 +42,10 @@ RECIPES = {"student": Recipe()}
 def train(faces: Faces, run: str, recipe: Recipe) -> None:
     """Train, store and validate one student."""
     shop, rng, camera = faces.shop, faces.rng, pictures.Camera()
-    teachers = [shop.restore(name, teacher_network(recipe_of(name, teacher.RECIPES).backbone, shop.quick)) for name in recipe.teachers.split("+")]
+    teachers = [
+        shop.restore(name, teacher_network(recipe_of(name, teacher.RECIPES).backbone, shop.quick))
+        for name in recipe.teachers.split("+")
+    ]
     faces.frame = recipe_of(recipe.teachers.split("+")[0], teacher.RECIPES).frame
     network = zoo.build("face-embed", input_shape=(EMBED_SIDE, EMBED_SIDE, 3))
     copy_layers(shop.restore(recipe.start, teacher_network("resnet18", shop.quick)), network, skip=["head"])
@@ -54,7 +57,9 @@ def train(faces: Faces, run: str, recipe: Recipe) -> None:
 
     def taught(crops: Any) -> Any:
         answers = [each(crops, training=False) for each in teachers]
-        return ops.concatenate([weight * unit(answer[name]) for answer in answers for name, weight in SHARES.items()], 1)
+        return ops.concatenate(
+            [weight * unit(answer[name]) for answer in answers for name, weight in SHARES.items()], 1
+        )
 
     def outputs(bank: Any, batch: Batch) -> dict[str, Any]:
         crops = crops_of(bank, batch)
@@ -71,12 +76,21 @@ def train(faces: Faces, run: str, recipe: Recipe) -> None:
     named, unnamed = faces.people(TRAINING, *NAMED).rows, faces.people(TRAINING, *UNNAMED).rows
 
     def rows(count: int) -> np.ndarray:
-        return np.where(rng.random(count) < recipe.unnamed, rng.choice(unnamed, count), rng.choice(named, count))
+        return np.where(
+            rng.random(count) < recipe.unnamed, rng.choice(unnamed, count), rng.choice(named, count)
+        )
 
     every = learner.answer(rows(WIDTH if shop.quick else 8192), shop.batch(512), faces.seen)["every"]
     joint.set_weights([TruncatedSVD(WIDTH, random_state=0).fit(every).components_.T])
     size = shop.batch(FACES)
-    learner.run(run, shop.pace(recipe.pace), lambda _: faces.seen(rows(size), recipe.variation) | {"blends": pictures.draw_blends(size, recipe.blend, rng)})
+    learner.run(
+        run,
+        shop.pace(recipe.pace),
+        lambda _: (
+            faces.seen(rows(size), recipe.variation)
+            | {"blends": pictures.draw_blends(size, recipe.blend, rng)}
+        ),
+    )
     shop.keep(run, network)
     validate(faces, learner, run, "student", "teachers")
 
@@ -89,4 +103,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

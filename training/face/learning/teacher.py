@@ -15,15 +15,24 @@ from training.accelerated.jobs import Workshop, main, recipe_of
 from training.accelerated.loop import Batch, Learner, Pace, layer_depths
 from training.accelerated.pictures import Variation
 from training.accelerated.plan import TRAINING
-from training.face.learning.faces import NAMED, UNNAMED, VARIED, Centres, Faces, margin_loss, pair_figures, unit
-from zoo.tasks.face.architecture import EMBED_FRAME
-from zoo.vision.backbones import resnet18, resnet50
-from zoo.vision.checkpoints import RESNET18, RESNET50
+from training.face.learning.faces import (
+    NAMED,
+    UNNAMED,
+    VARIED,
+    Centres,
+    Faces,
+    margin_loss,
+    pair_figures,
+    unit,
+)
+from zoo.tasks.face.architecture import EMBED_FRAME, WIDE_FRAME
+from zoo.vision.backbones import resnet18
+from zoo.vision.checkpoints import RESNET18
 from zoo.vision.dinov2 import DINOV2_SMALL, dinov2
 
 SIDE, WIDTH = 112, 256
 PEOPLE = 192  # in a batch, two photos each
-PUBLISHED = {"resnet18": RESNET18, "resnet50": RESNET50, "dinov2": DINOV2_SMALL}
+PUBLISHED = {"resnet18": RESNET18, "dinov2": DINOV2_SMALL}
 
 
 @dataclass(frozen=True)
@@ -43,10 +52,8 @@ class Recipe:
 
 
 RECIPES = {
-    "resnet18": Recipe("resnet18", Pace(2000, 1e-3, 0.2)),
-    "resnet50": Recipe("resnet50", Pace(2000, 5e-4, 0.2)),
-    "dinov2": Recipe("dinov2", Pace(1500, 2e-4, 0.1, 0.9)),
-    "tight": Recipe("dinov2", Pace(2600, 2e-4, 0.1, 0.9), frame=(1.1, 0.02)),
+    "resnet18": Recipe("resnet18", Pace(2000, 1e-3, 0.2), WIDE_FRAME),
+    "dinov2": Recipe("dinov2", Pace(2600, 2e-4, 0.1, 0.9)),
 }
 
 
@@ -58,16 +65,15 @@ def teacher_network(backbone: str, quick: bool) -> keras.Model:
     face = keras.Input((32, 32, 3) if quick else (SIDE, SIDE, 3))
     if backbone == "resnet18":
         *_, middle, last = resnet18(face, 7)
-    elif backbone == "resnet50":
-        maps = resnet50(face)
-        middle, last = keras.Model(face, maps).get_layer("layer4-0-conv1").input, layers.GlobalAveragePooling2D()(maps)
-        middle = layers.AveragePooling2D(2, padding="same")(middle)
     else:
         token, patches = dinov2(face, 1 if quick else 12)
         middle = layers.AveragePooling2D(2)(patches)
         last = layers.concatenate([token, layers.GlobalAveragePooling2D()(patches)])
     embedding = layers.Dense(WIDTH, use_bias=False, name="head")(layers.Dropout(0.2)(layers.Flatten()(last)))
-    embedding, middle = layers.BatchNormalization(momentum=0.9, name="norm")(embedding), layers.Flatten()(middle)
+    embedding, middle = (
+        layers.BatchNormalization(momentum=0.9, name="norm")(embedding),
+        layers.Flatten()(middle),
+    )
     components = layers.Dense(WIDTH, kernel_initializer="zeros", trainable=False, name="components")(middle)
     return keras.Model(face, {"embedding": embedding, "middle": middle, "components": components})
 
@@ -75,7 +81,10 @@ def teacher_network(backbone: str, quick: bool) -> keras.Model:
 def whitening(features: np.ndarray, people: np.ndarray) -> list[np.ndarray]:
     """A dense layer's weights: principal components, scaled down where one person's photos differ."""
     pca = PCA(min(WIDTH, len(features) - 1), svd_solver="randomized", iterated_power=2, random_state=0)
-    codes, (_, people, counts) = pca.fit_transform(features), np.unique(people, return_inverse=True, return_counts=True)
+    codes, (_, people, counts) = (
+        pca.fit_transform(features),
+        np.unique(people, return_inverse=True, return_counts=True),
+    )
     means = np.zeros((len(counts), codes.shape[1]))
     np.add.at(means, people, codes / counts[people, None])
     values, axes = np.linalg.eigh(np.cov((codes - means[people]).T))
@@ -86,7 +95,7 @@ def whitening(features: np.ndarray, people: np.ndarray) -> list[np.ndarray]:
 
 def validate(faces: Faces, learner: Learner, run: str, *outputs: str) -> None:
     """Report how each output's cosine does on the validation people, and how their sum does."""
-    figures = {}
+    figures: dict[str, Any] = {}
     for source in NAMED:
         rows, pairs = np.unique(faces.validation_pairs(source, 10_000), return_inverse=True)
         codes, (a, b) = learner.answer(rows, faces.shop.batch(512), faces.seen), pairs.reshape(2, -1)
@@ -103,7 +112,10 @@ class Teacher:
     def __init__(self, faces: Faces, backbone: str) -> None:
         self.faces, self.camera = faces, pictures.Camera()
         self.named, self.unnamed = faces.people(TRAINING, *NAMED), faces.people(TRAINING, *UNNAMED)
-        self.network, self.centres = teacher_network(backbone, faces.shop.quick), Centres(2 * len(self.named), WIDTH)
+        self.network, self.centres = (
+            teacher_network(backbone, faces.shop.quick),
+            Centres(2 * len(self.named), WIDTH),
+        )
         PUBLISHED[backbone].load_into(self.network)
         self.starts = [(part, part.get_weights()) for part in (self.network, self.centres)]
         parts = [self.network, self.centres, self.camera]
@@ -143,14 +155,23 @@ class Teacher:
             part.set_weights(start)
         size, choose = shop.batch(PEOPLE), self.named.chooser(self.named.counts**0.7, rng)
         others = round(recipe.unnamed * size)
-        settings = np.tile(np.float32([recipe.margin, recipe.scale, recipe.sub_centres, recipe.contrast]), (2 * size, 1))
+        settings = np.tile(
+            np.array([recipe.margin, recipe.scale, recipe.sub_centres, recipe.contrast], np.float32),
+            (2 * size, 1),
+        )
 
         def draw(_: float) -> Batch:
             named, unnamed = choose(size - others), rng.integers(len(self.unnamed), size=others)
-            rows = np.concatenate([self.named.two_photos(named, rng), self.unnamed.two_photos(unnamed, rng)], 1)
+            rows = np.concatenate(
+                [self.named.two_photos(named, rng), self.unnamed.two_photos(unnamed, rng)], 1
+            )
             blends = pictures.draw_blends(size, recipe.blend, rng)
             people = np.concatenate([named, unnamed + len(self.named)]).astype(np.int32)
-            return faces.seen(rows.ravel(), recipe.variation) | {"people": np.tile(people, 2), "blends": np.tile(blends, (2, 1)), "settings": settings}
+            return faces.seen(rows.ravel(), recipe.variation) | {
+                "people": np.tile(people, 2),
+                "blends": np.tile(blends, (2, 1)),
+                "settings": settings,
+            }
 
         self.learner.run(run, shop.pace(recipe.pace), draw)
         rows = self.named.rows[np.repeat(self.named.counts > 1, self.named.counts)]
@@ -170,4 +191,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

@@ -21,7 +21,9 @@ from zoo.vision.checkpoints import RESNET18
 DRAWINGS = 1500  # of each kind
 SHARES = {"upright": 0.38, "negative": 0.05, "turned": 0.09, "other": 0.23, "partial": 0.16, "framed": 0.09}
 KEPT, LOST = 0.03, (0.2, 0.62)  # of the lungs' area: the most that a whole film may lose, and what a part has
-_FILM = replace(films.STRONG, zoom=0.02, stretch=0.02, shift=0.01, degrees=7, tone=0.9, cover_share=0.1, cover=0.2)
+_FILM = replace(
+    films.STRONG, zoom=0.02, stretch=0.02, shift=0.01, degrees=7, tone=0.9, cover_share=0.1, cover=0.2
+)
 _OTHER = replace(_FILM, zoom=0.3, stretch=0.2, shift=0.12, degrees=20, bend=0.04)
 
 
@@ -68,17 +70,27 @@ class Scenes:
         boxes = self._crops(rows, rng.uniform(1e-3, KEPT / 2, (n, 4)))
         boxes = [0, 0, 1, 1] + (boxes - [0, 0, 1, 1]) * rng.random((n, 4)) ** 0.5 * sometimes(0.4, 1)
         lost = np.eye(4)[rng.integers(4, size=n)] + np.eye(4)[rng.integers(4, size=n)] * sometimes(0.1, 1)
-        lost = (lost > 0) * rng.uniform(*LOST, (n, 1)) / np.where(lost[:, :2] * lost[:, 2:] > 0, 2, 1)[:, [0, 1, 0, 1]]
+        lost = (
+            (lost > 0)
+            * rng.uniform(*LOST, (n, 1))
+            / np.where(lost[:, :2] * lost[:, 2:] > 0, 2, 1)[:, [0, 1, 0, 1]]
+        )
         boxes = np.where(partial[:, None] & (lost > 0), self._crops(rows, lost), boxes)
         bordered = framed | (sometimes(0.2) & ~other)
-        pads = rng.uniform(0, np.where(framed, 0.5, 0.25)[:, None], (n, 4)) * (framed[:, None] | sometimes(0.5, 4))
+        pads = rng.uniform(0, np.where(framed, 0.5, 0.25)[:, None], (n, 4)) * (
+            framed[:, None] | sometimes(0.5, 4)
+        )
         pads = (pads + 0.06 * framed[:, None] * rng.random((n, 4)) ** 0.3) * bordered[:, None]
         inner, boxes = boxes, boxes + pads * [-1, -1, 1, 1] * np.tile(boxes[:, 2:] - boxes[:, :2], 2)
         behind = np.where(framed, rng.choice(self.viewers, n), rng.choice(self.margins, n))
-        scenery = np.where(sometimes(0.5), rng.choice(self.generated, n), rng.choice(len(self.others), n, p=self.others))
+        scenery = np.where(
+            sometimes(0.5), rng.choice(self.generated, n), rng.choice(len(self.others), n, p=self.others)
+        )
         behind = np.where(framed & sometimes(0.35), scenery, behind)
 
-        things = np.where(sometimes(0.2), rng.choice(self.generated, n), rng.choice(len(self.others), n, p=self.others))
+        things = np.where(
+            sometimes(0.2), rng.choice(self.generated, n), rng.choice(len(self.others), n, p=self.others)
+        )
         rows, boxes = np.where(other, things, rows), np.where(other[:, None], [0, 0, 1, 1], boxes)
         views = films.box_views(boxes)
         turns = np.where(turned | (other & sometimes(0.25)), rng.integers(1, 4, n), 0) * np.pi / 2
@@ -97,8 +109,14 @@ class Scenes:
 def learn(shop: Workshop, runs: Sequence[str]) -> None:
     """Train each run, and store its network."""
     plan, rng, drawn = shop.plan, np.random.default_rng(0), shop.batch(DRAWINGS)
-    made = [make(rng, BANK_SIDE) for make in (drawings.generated, drawings.margin, drawings.viewer) for _ in range(drawn)]
-    bank = np.concatenate([film_bank(shop.data, shop.work, plan, BANK_SIDE)[..., :1], np.stack(made)[..., None]])
+    made = [
+        make(rng, BANK_SIDE)
+        for make in (drawings.generated, drawings.margin, drawings.viewer)
+        for _ in range(drawn)
+    ]
+    bank = np.concatenate(
+        [film_bank(shop.data, shop.work, plan, BANK_SIDE)[..., :1], np.stack(made)[..., None]]
+    )
     network, camera = film_check(), pictures.Camera()
     RESNET18.load_into(network)
     start = network.get_weights()
@@ -106,11 +124,19 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
     def outputs(bank: Any, batch: Batch, training: bool = False) -> dict[str, Any]:
         side, window = 3 * OVERVIEW // 2, batch["window"]
         points, front = pictures.source_points(batch, side), pictures.cut(bank, batch, side)
-        inside = ops.all((points > per_picture(window[:, :2])) & (points < per_picture(window[:, 2:])), 3, keepdims=True)
+        inside = ops.all(
+            (points > per_picture(window[:, :2])) & (points < per_picture(window[:, 2:])), 3, keepdims=True
+        )
         plain = ops.zeros_like(batch["view"]) + pictures.whole(1)
-        scene = ops.where(inside, front, pictures.cut(bank, batch | {"rows": batch["behind"], "view": plain}, side))
+        scene = ops.where(
+            inside, front, pictures.cut(bank, batch | {"rows": batch["behind"], "view": plain}, side)
+        )
         scene = pictures.resized(ops.abs(per_picture(batch["inverted"]) - scene), OVERVIEW)
-        return {"logits": ops.cast(network(films.standardised(camera(scene, batch)), training=training), "float32")}
+        return {
+            "logits": ops.cast(
+                network(films.standardised(camera(scene, batch)), training=training), "float32"
+            )
+        }
 
     def loss(bank: Any, batch: Batch) -> Any:
         targets = 0.99 * ops.one_hot(batch["kind"], len(FILM_KINDS)) + 0.01 / len(FILM_KINDS)
@@ -121,7 +147,11 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
     chances = [SHARES[kind] for kind in FILM_KINDS]
     for run in runs:
         network.set_weights(start)
-        learner.run(run, shop.pace(recipe_of(run, RECIPES).pace), lambda _: training.draw(rng.choice(len(chances), size, p=chances)))
+        learner.run(
+            run,
+            shop.pace(recipe_of(run, RECIPES).pace),
+            lambda _: training.draw(rng.choice(len(chances), size, p=chances)),
+        )
         shop.keep(run, network)
         kinds = np.repeat(np.arange(len(FILM_KINDS)), 4 * size)
         logits = learner.answer(kinds, size, lambda some: validation.draw(some, varied=False))["logits"]
@@ -130,4 +160,4 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

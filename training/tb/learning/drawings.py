@@ -9,7 +9,10 @@ def generated(rng: Generator, side: int) -> np.ndarray:
     """Noise of some grain, often under shapes or lines of text."""
     slope = rng.uniform(-0.5, 1.8)
     cells = [cells for cells in (2, 4, 8, 16, 40, side) if rng.random() < 0.6] or [side]
-    layers = [cv2.resize(rng.normal(size=(n, n)), (side, side), interpolation=cv2.INTER_CUBIC) * n**-slope for n in cells]
+    layers = [
+        cv2.resize(rng.normal(size=(n, n)), (side, side), interpolation=cv2.INTER_CUBIC) * n**-slope
+        for n in cells
+    ]
     grain = np.sum(layers, axis=0)
     image = (128 + (grain - grain.mean()) / grain.std() * rng.uniform(2, 60)).clip(0, 255).astype(np.uint8)
     for _ in range(rng.choice([0, 0, 2, 5, 30])):
@@ -39,15 +42,22 @@ def margin(rng: Generator, side: int) -> np.ndarray:
 
 def viewer(rng: Generator, side: int) -> np.ndarray:
     """A program's window: bars and panels along its edges, with buttons and text."""
-    image = np.full((side, side), int(rng.choice([0, rng.integers(256)])), np.uint8)
+    image = np.full((side, side), int(rng.integers(2) * rng.integers(256)), np.uint8)
     for edge in (0, *rng.integers(0, 4, rng.integers(1, 5)).tolist()):
         depth, shade = int(side * rng.uniform(0.03, 0.25 if edge % 2 else 0.12)), int(rng.integers(30, 250))
-        y0, x0, y1, x1 = [(0, 0, depth, side), (0, 0, side, depth), (side - depth, 0, side, side), (0, side - depth, side, side)][edge]
+        y0, x0, y1, x1 = [
+            (0, 0, depth, side),
+            (0, 0, side, depth),
+            (side - depth, 0, side, side),
+            (0, side - depth, side, side),
+        ][edge]
         panel, step = np.full((y1 - y0, x1 - x0), shade, np.uint8), int(side * rng.uniform(0.03, 0.2))
         for place in range(2, int(side * rng.uniform(0.2, 1)), step):
             x, y = (2, place) if edge % 2 else (place, 2)
             if rng.random() < 0.5:
-                cv2.rectangle(panel, (x, y), (x + step * 3 // 4, y + step * 3 // 4), int(rng.integers(256)), -1)
+                cv2.rectangle(
+                    panel, (x, y), (x + step * 3 // 4, y + step * 3 // 4), int(rng.integers(256)), -1
+                )
             else:
                 _write(panel, rng, x, y + side // 40, 255 * (shade < 128), side / 1300)
         image[y0:y1, x0:x1] = panel

@@ -57,7 +57,9 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
     plan, side, size = shop.plan, 75 if shop.quick else 300, shop.batch(FILMS)
     network = zoo.build("tb-ensemble", shared_trunk=False, input_shape=(side, side, 1))
     sources = (INCEPTION_V3, ""), (VGG16, ""), (VGG16, "custom-")
-    add_updates(network, set().union(*(source.load_into(network, prefix) for source, prefix in sources)), RANK)
+    add_updates(
+        network, set().union(*(source.load_into(network, prefix) for source, prefix in sources)), RANK
+    )
     start, camera, truth = network.get_weights(), pictures.Camera(), plan["label"] == "tb"
     rng = np.random.default_rng(0)
 
@@ -73,13 +75,19 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
 
     def seen(rows: np.ndarray, variation: Variation = Variation(), opacities: float = 0.0) -> Batch:
         drawn = ~truth[rows] & (rng.random(len(rows)) < opacities)
-        draws = pictures.draw(rows, pictures.whole(len(rows)), variation, rng) | films.draw_opacities(drawn, rng)
+        draws = pictures.draw(rows, pictures.whole(len(rows)), variation, rng) | films.draw_opacities(
+            drawn, rng
+        )
         return draws | {"targets": np.float32(truth[rows] | drawn)}
 
     def train(name: str, recipe: Recipe, allowed: np.ndarray) -> np.ndarray:
         chances = films.balanced(plan, allowed, np.unique(plan["site"][allowed]).tolist())
         network.set_weights(start)
-        learner.run(name, shop.pace(recipe.pace), lambda _: seen(rng.choice(len(truth), size, p=chances), recipe.variation, recipe.opacities))
+        learner.run(
+            name,
+            shop.pace(recipe.pace),
+            lambda _: seen(rng.choice(len(truth), size, p=chances), recipe.variation, recipe.opacities),
+        )
         rows, logits = np.flatnonzero(np.isin(plan["site"], SITES)), np.zeros((len(truth), 3), np.float32)
         logits[rows] = learner.answer(rows, size, seen)["logits"]
         return logits
@@ -96,8 +104,12 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
         if not recipe.final:
             rows = plan["fold"] == 1
             columns = [*logits[TRIAL][rows].T, np.median(logits[TRIAL][rows], axis=1)]
-            shop.report(run, auc=[auc(truth[rows], c) for c in columns], accuracy=[np.mean((c > 0) == truth[rows]) for c in columns])
+            shop.report(
+                run,
+                auc=[auc(truth[rows], c) for c in columns],
+                accuracy=[np.mean((c > 0) == truth[rows]) for c in columns],
+            )
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

@@ -49,7 +49,12 @@ class Recipe:
     final: bool = False  # also train on all sites, and keep features and weights
 
 
-RECIPES = {"mild": Recipe(second=films.MILD), "strong": Recipe(first=films.STRONG), "mixed": Recipe(), "masked": Recipe(Pace(700, 4e-5, 0.05, 0.75), view="masked", first=films.STRONG)}
+RECIPES = {
+    "mild": Recipe(second=films.MILD),
+    "strong": Recipe(first=films.STRONG),
+    "mixed": Recipe(),
+    "masked": Recipe(Pace(700, 4e-5, 0.05, 0.75), view="masked", first=films.STRONG),
+}
 
 
 class Screener:
@@ -84,7 +89,9 @@ class Screener:
         apart = ops.tile(ops.sum(ops.sqrt(1 + (first - second) ** 2) - 1, 1), [2])
         return ops.sum(entropy * batch["weights"], 1) + batch["consistency"] * apart
 
-    def _seen(self, rows: np.ndarray, variation: Variation, recipe: Recipe, rng: np.random.Generator) -> Batch:
+    def _seen(
+        self, rows: np.ndarray, variation: Variation, recipe: Recipe, rng: np.random.Generator
+    ) -> Batch:
         contrast = np.eye(len(VIEWS), dtype=np.float32)[[VIEWS.index(recipe.view)] * len(rows)]
         return pictures.draw(rows, self.views[rows], variation, rng) | {"contrast": contrast}
 
@@ -98,22 +105,31 @@ class Screener:
         knows_abnormal = np.isin(plan["site"], [*labelled, *PNEUMONIA_SITES])
 
         def draw(rng: np.random.Generator, _: float) -> Batch:
-            rows = np.concatenate([rng.choice(len(free), n, p=p) for n, p in zip((size - others, others), chances, strict=True)])
+            rows = np.concatenate(
+                [rng.choice(len(free), n, p=p) for n, p in zip((size - others, others), chances, strict=True)]
+            )
             drawn = (plan["label"][rows] == "normal") & (rng.random(size) < recipe.opacities)
             weights[size - others :, 0] = recipe.pooled * (plan["label"][rows[size - others :]] != "other")
             weights[:, 1] = recipe.abnormal * knows_abnormal[rows]
             shared = films.draw_opacities(drawn, rng) | {
-                "targets": np.column_stack([plan["label"][rows] == "tb", plan["label"][rows] != "normal"]) | drawn[:, None],
+                "targets": np.column_stack([plan["label"][rows] == "tb", plan["label"][rows] != "normal"])
+                | drawn[:, None],
                 "weights": weights,
                 "consistency": np.full(size, recipe.consistency),
             }
             shared = {key: value.astype(np.float32) for key, value in shared.items()}
-            return pictures.stacked(*(self._seen(rows, v, recipe, rng) | shared for v in (recipe.first, recipe.second)))
+            return pictures.stacked(
+                *(self._seen(rows, v, recipe, rng) | shared for v in (recipe.first, recipe.second))
+            )
 
         runs = []
         for seed in range(recipe.soup):
             self.both.set_weights(self.start)
-            self.learner.run(f"{name} without {without}", self.shop.pace(recipe.pace), partial(draw, np.random.default_rng(seed)))
+            self.learner.run(
+                f"{name} without {without}",
+                self.shop.pace(recipe.pace),
+                partial(draw, np.random.default_rng(seed)),
+            )
             runs.append(self.both.get_weights())
         self.both.set_weights([np.mean(each, axis=0) for each in zip(*runs, strict=True)])
 
@@ -135,7 +151,9 @@ def left_out_figures(plan: Plan, scores: dict[str, np.ndarray]) -> dict[str, Any
     called = {site: scores[site] >= min(thresholds) for site in SITES}
 
     def share_called(site: str, label: str) -> float:
-        return np.mean([flags[free & (plan["site"] == site) & (plan["label"] == label)] for flags in called.values()])
+        return np.mean(
+            [flags[free & (plan["site"] == site) & (plan["label"] == label)] for flags in called.values()]
+        )
 
     areas = [auc(truth[rows[site]], scores[site][rows[site]]) for site in SITES]
     return {
@@ -160,9 +178,16 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
         if recipe.final:
             shop.keep(run, screener.network)
         kept = ("tb", "abnormal", *["features"] * recipe.final)
-        write_arrays(shop.file(run, ".npz"), {f"{kind}-{site}": each[kind].astype(np.float16) for site, each in answers.items() for kind in kept})
+        write_arrays(
+            shop.file(run, ".npz"),
+            {
+                f"{kind}-{site}": each[kind].astype(np.float16)
+                for site, each in answers.items()
+                for kind in kept
+            },
+        )
         shop.report(run, **left_out_figures(shop.plan, {site: answers[site]["tb"] for site in SITES}))
 
 
 if __name__ == "__main__":
-    main(__doc__, learn)
+    main()

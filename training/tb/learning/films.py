@@ -62,14 +62,19 @@ def draw_opacities(wanted: np.ndarray, rng: np.random.Generator) -> dict[str, np
     n = len(wanted)
     centre = np.stack([rng.choice([-1, 1], n) * rng.uniform(0.13, 0.3, n), rng.uniform(-0.36, -0.08, n)], 1)
     opacity = np.column_stack([centre, rng.uniform(0.03, 0.1, n), wanted * rng.uniform(0.12, 0.4, n)])
-    return {"opacity": opacity.astype(np.float32), "mottle": rng.normal(0.3, 1, (n, 56, 56, 1)).astype(np.float32)}
+    return {
+        "opacity": opacity.astype(np.float32),
+        "mottle": rng.normal(0.3, 1, (n, 56, 56, 1)).astype(np.float32),
+    }
 
 
 def with_opacities(films: Any, lungs: Any, draws: dict[str, Any]) -> Any:
     """Films from 0 to 1 with their drawn, mottled patches."""
     side, opacity = films.shape[1], draws["opacity"]
     distance = ops.sum((grid(side) - per_picture(opacity[:, :2])) ** 2, 3, keepdims=True)
-    patch = ops.exp(-0.5 * distance / per_picture(opacity[:, 2]) ** 2) * ops.clip(smooth(draws["mottle"], side) + 0.3, 0, 1.2)
+    patch = ops.exp(-0.5 * distance / per_picture(opacity[:, 2]) ** 2) * ops.clip(
+        smooth(draws["mottle"], side) + 0.3, 0, 1.2
+    )
     return films + per_picture(opacity[:, 3]) * patch * lungs * (1 - films)
 
 

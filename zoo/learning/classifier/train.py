@@ -88,9 +88,8 @@ class ClassifierTrainer(LabelTrainer[Any]):
         )
         model = registry.model_class(self.architecture)(manifest, parent.files)
         model.replace_network(model.build_network())
-        if model.backbones.stay_on_hub:
-            model.backbones.fill(model.network)  # so that it knows which layers are still the hub's
         copy_layers(parent.networks()[0], model.network, {layer.name for layer in head_layers(model.network)})
+        model.backbones.inherit(parent.backbones)
         model.store_weights()
         return model
 

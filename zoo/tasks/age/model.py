@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import keras
 import tensorflow as tf
 
 from zoo.data.examples import Example
@@ -18,15 +19,17 @@ from zoo.learning.classifier.model import Classifier, LabelResult
 from zoo.learning.supervised import Supervised
 from zoo.metrics.evaluation import Evaluation
 from zoo.model import StrPath
+from zoo.store import weights
 from zoo.store.manifest import Figure, Identity
 from zoo.tasks.age import data as age_data
 from zoo.tasks.age import pipeline
-from zoo.tasks.age.architecture import SIDE, TEMPLATE
+from zoo.tasks.age.architecture import SIDE, TEMPLATE, face_check
 from zoo.tasks.age.evaluate import age_figures
 from zoo.tasks.age.labels.groups import GROUPS, Groups
 from zoo.tasks.age.results import AgeResult, Face
+from zoo.tasks.age.settings import Settings
 from zoo.vision.checkpoints import RESNET18, RESNET50, VGG16
-from zoo.vision.faces import Framing, load_detector, subject_faces
+from zoo.vision.faces import Detector, FaceBatch, Framing, find_faces, load_detector, subject_faces
 from zoo.vision.files import decode_pixels
 from zoo.vision.hub_backbones import HubBackbones
 from zoo.vision.model import ImageModel, portrait
@@ -39,6 +42,8 @@ Answers = Sequence[AgeResult | None]
 OwnGroups = str | Sequence[str] | None
 IMAGENET = {"vgg16": VGG16, "resnet50": RESNET50}
 
+FACE_CHECK = "face_check.safetensors"
+
 _groups = cache(Groups.parse)
 
 
@@ -46,9 +51,22 @@ class FaceModel(ImageModel[R], Supervised[R]):
     """A model whose network sees aligned faces."""
 
     @property
+    def settings(self) -> Settings:
+        """The manifest's settings, checked."""
+        return self.manifest.read_settings(Settings)
+
+    @property
     def detector(self) -> str:
         """What finds its faces."""
-        return self.manifest.settings.get("detector", "mtcnn")
+        return self.settings.detector
+
+    @cached_property
+    def face_check(self) -> keras.Model | None:
+        """What drops pets and turned faces. Fine-tuning keeps it. A folder of soma-zoo 0.1 has none."""
+        return weights.unpack(face_check(), self.files[FACE_CHECK]) if FACE_CHECK in self.files else None
+
+    def networks(self) -> list[keras.Model]:
+        return [self._network] if self.face_check is None else [self._network, self.face_check]
 
     @cached_property
     def backbones(self) -> HubBackbones:
@@ -65,10 +83,18 @@ class FaceModel(ImageModel[R], Supervised[R]):
     def framing(self) -> Framing:
         """How its faces are cut out."""
         side = self._network.input_shape[1] or SIDE
-        return Framing(TEMPLATE, side, detector="yunet" if self.detector == "yunet" else "mtcnn")
+        detector: Detector = "yunet" if self.detector == "yunet" else "mtcnn"
+        return Framing(TEMPLATE, side, detector=detector, second_look=FACE_CHECK in self.files)
+
+    def faces(self, image_bytes: tf.Tensor, found: tf.Tensor | None = None) -> FaceBatch:
+        """The upright human faces in a batch of photos."""
+        faces = find_faces(image_bytes, self.framing, found)
+        return (
+            faces if self.face_check is None else faces.only(pipeline.are_faces(self.face_check, faces.crops))
+        )
 
     def training_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return subject_faces(inputs["image_bytes"], self.framing)
+        return subject_faces(self.faces(inputs["image_bytes"]))
 
     def sample(self) -> tuple[str, Path]:
         return portrait()
@@ -82,7 +108,7 @@ class AgeModel(FaceModel[AgeResult]):
     """Age and age group of each face in a photo, from a network that gives one logit for each year."""
 
     watches_video = True
-    mirror = True  # whether a face's mirror image is judged too
+    mirror = True  # whether it gains from a face's mirror image
 
     def configure(self, **options: Any) -> None:
         """Choose the `detector`, or `groups` of your own, such as "0-17,18+"."""
@@ -179,10 +205,13 @@ class AgeModel(FaceModel[AgeResult]):
 
     def years(self, crops: tf.Tensor, mirror: bool = True) -> tf.Tensor:
         """For each crop, a distribution over the years. Without `mirror`, from one view alone."""
-        return pipeline.year_probabilities(self._network, crops, mirror and self.mirror)
+        both = mirror and self.mirror and not self.settings.one_view
+        return pipeline.year_probabilities(self._network, crops, both)
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return pipeline.estimate_ages(self.years, self.framing, self.groups, **inputs)
+        return pipeline.estimate_ages(
+            self.faces(**inputs), self.years, self.groups, self.settings.interval_tail
+        )
 
     def result(self, row: Row, source: str, model: Identity) -> AgeResult:
         # An export of soma-zoo 0.1 does not name its groups.
@@ -195,6 +224,9 @@ class AgeModel(FaceModel[AgeResult]):
                 probabilities={
                     g: round(float(p), 6) for g, p in zip(names, row["probabilities"][i], strict=True)
                 },
+                interval=tuple(round(float(age), 2) for age in row["intervals"][i])
+                if "intervals" in row
+                else None,
             )
             for i in range(row["num_faces"])
         ]

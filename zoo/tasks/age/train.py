@@ -9,6 +9,7 @@ import numpy as np
 from zoo.data.examples import Example
 from zoo.errors import ModelError
 from zoo.inference.batching import Tensors
+from zoo.learning import updates
 from zoo.learning.by_label import LabelTrainer
 from zoo.learning.classifier.train import ClassifierTrainer
 from zoo.learning.heads import sample
@@ -111,7 +112,7 @@ def restart_ensemble(model: AgeEnsemble, options: Mapping[str, Any], side: int |
 
 
 class AgeEnsembleTrainer(AgeTrainer[AgeEnsemble]):
-    """Trains the head, on cached features of the frozen backbones, unless `freeze` says otherwise."""
+    """Trains low-rank updates and the head. `freeze` chooses the head alone, or whole layers."""
 
     options = frozenset(FACE_OPTIONS.values())
 
@@ -127,19 +128,26 @@ class AgeEnsembleTrainer(AgeTrainer[AgeEnsemble]):
 
     def fit(self, model: AgeEnsemble, job: Job) -> TrainingResult:
         network, crops, spans = model.network, job.prepared["inputs"], spans_of(job.examples)
-        anew, whole = self.request.from_scratch, self.request.freeze is not None and not job.head_only
-        history, notes = [], [] if whole else ["The backbones stayed frozen."]
-        if anew or not whole:
+        anew = self.request.from_scratch
+        # The user's own face-trained members are good as they are, and the hub has no copy of them.
+        frozen = job.head_only or (
+            self.request.freeze is None and bool(model.manifest.config["face_trained"])
+        )
+        history, notes = [], ["The backbones stayed frozen."] if frozen else []
+        if anew or frozen:
             table = heads.features(network, crops, job.training, job.folder / "features.npy")
         if anew:
             copy_layers(heads.fit_head(table, spans, job.rows), network)
             notes.append(f"A new head was fitted on {len(sample(job.training)):,} examples.")
-        if whole:
-            job.freeze(network)
-            schedule = replace(job.schedule(5, 1e-5), learning_rate=self.request.learning_rate or 1e-5)
-            history = train(network, crops, spans, job.rows, schedule, job.checkpoint)
-        elif not anew:
+        if frozen and not anew:
             copy_layers(network, head := heads.head_model(table.shape[1]))
             history = train(head, table, spans, job.rows, job.schedule(60, 3e-3), job.checkpoint)
             copy_layers(head, network)
+        elif not frozen and self.request.freeze is None:
+            with updates.low_rank_updates(model) as learner:
+                history = train(learner, crops, spans, job.rows, job.gentle_schedule(5, 2e-4), job.checkpoint)
+            notes.append(updates.NOTE)
+        elif not frozen:
+            job.freeze(network)
+            history = train(network, crops, spans, job.rows, job.gentle_schedule(5, 1e-5), job.checkpoint)
         return TrainingResult(history, notes, backbone_terms(model) if anew else None)

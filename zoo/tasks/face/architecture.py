@@ -19,11 +19,12 @@ Pairing = Literal["lateral", "layered", "stack"]
 Portion = str | tuple[int, int, int, int]
 
 EMBED_SIDE = 96
-EMBED_FRAME, HYBRID_FRAME = (0.88, 0.04), (0.8, 0.06)  # the zoom and lift of their templates
-HYBRID_SIDE = 64
+# The zoom and the lift of a template. The wide one shows the hair and the chin, which tight crops lack.
+EMBED_FRAME, WIDE_FRAME, HYBRID_FRAME = (1.1, 0.02), (0.88, 0.04), (0.8, 0.06)
+HYBRID_SIDE = 96
 SFACE_SIDE = 112
-PORTION_SIDE = 32  # a power of two, so that no pooling window holds parts of both faces until the last
-# Of the hybrid's crop: top, bottom, left, right.
+PORTION_SIDE = 64  # a power of two, so that no pooling window holds parts of both faces until the last
+# In 64ths of the hybrid's crop: top, bottom, left, right.
 PORTIONS = {
     "whole head": (0, 64, 0, 64),
     "inner face": (16, 54, 13, 51),
@@ -141,7 +142,7 @@ def _portion_box(portion: Portion, input_shape: ImageShape) -> tuple[int, ...]:
         if portion not in PORTIONS:
             raise ValueError(f"a portion is (top, bottom, left, right), or one of: {', '.join(PORTIONS)}")
         sides = (height, height, width, width)
-        return tuple(edge * side // HYBRID_SIDE for edge, side in zip(PORTIONS[portion], sides, strict=True))
+        return tuple(edge * side // 64 for edge, side in zip(PORTIONS[portion], sides, strict=True))
     if not (0 <= portion[0] < portion[1] <= height and 0 <= portion[2] < portion[3] <= width):
         raise ValueError(f"the portion {portion} is not (top, bottom, left, right) inside the input")
     return portion
@@ -150,7 +151,7 @@ def _portion_box(portion: Portion, input_shape: ImageShape) -> tuple[int, ...]:
 def face_hybrid(
     pairing: Pairing = "lateral",
     portions: Annotated[tuple[Portion, ...], Field(min_length=1, max_length=64)] = tuple(PORTIONS),
-    input_shape: ImageShape = (HYBRID_SIDE, HYBRID_SIDE, 2),
+    input_shape: ImageShape = (HYBRID_SIDE, HYBRID_SIDE, 6),
     portion_side: Side = PORTION_SIDE,
     filters: Annotated[tuple[Count, ...], Field(min_length=1, max_length=10)] = (
         8,
@@ -178,7 +179,7 @@ def face_hybrid(
         A model from (n, *input_shape) to logits (n, len(portions), 2), for "different" and "same".
 
     Example:
-        >>> zoo.build("face-hybrid", pairing="layered", portions=["whole head", (0, 32, 0, 64)])
+        >>> zoo.build("face-hybrid", pairing="layered", portions=["whole head", (0, 48, 0, 96)])
     """
     if input_shape[2] % 2:
         raise ValueError("a pair has an even number of channels")

@@ -70,7 +70,8 @@ def draw_pairs(people: np.ndarray, rows: np.ndarray, seed: int = 0, most: int = 
     )
 
 
-def _with_public_name(photo: Example) -> Example:
+def with_public_name(photo: Example) -> Example:
+    """An LFW photo with the name that it has in every copy of the set; any other as it is."""
     is_lfw = photo.path.stem[:-4] == f"{photo.path.parent.name}_" and photo.path.stem[-4:].isdigit()
     return replace(photo, public_id=f"lfw/{photo.path.stem}") if is_lfw else photo
 
@@ -89,7 +90,7 @@ def face_photos(data: Path) -> Iterable[Example]:
     if data.name.casefold() == "identity_celeba.txt":
         return named(_celeba(data))
     return map(
-        _with_public_name, people_files(data, is_image_file) if data.is_dir() else people_in_table(data)
+        with_public_name, people_files(data, is_image_file) if data.is_dir() else people_in_table(data)
     )
 
 
@@ -98,7 +99,7 @@ def _lfw(file: Path, lines: list[list[str]]) -> PairSet:
     root = file.parent / "lfw" if (file.parent / "lfw").is_dir() else file.parent
 
     def photo(name: str, number: str) -> Example:
-        return _with_public_name(Example(root / name / f"{name}_{number.zfill(4)}.jpg", name, name))
+        return with_public_name(Example(root / name / f"{name}_{number.zfill(4)}.jpg", name, name))
 
     header, *rows = lines
     if not rows or any(len(row) not in (3, 4) for row in rows):
@@ -121,7 +122,7 @@ def _labelled(row: TableRow) -> tuple[Example, Example, bool]:
     written = row.cells["same"]
     if (same := _SAME.get(re.sub(r"[.,]0+$", "", written.casefold()))) is None:
         raise row.error(f"{_WANTED}; got {written!r}")
-    a, b = (_with_public_name(Example(row.file(side), None)) for side in "ab")
+    a, b = (with_public_name(Example(row.file(side), None)) for side in "ab")
     return a, b, same
 
 

@@ -47,7 +47,6 @@ BACKBONE = "backbone.json"
 METRICS = {kind.file: kind for kind in (JointBayes, Whitened)}
 TOP = "top.safetensors"
 THUMBNAIL = 16  # pixels a side
-HYBRID_FRAMING = Framing(networks.template(*networks.HYBRID_FRAME), networks.HYBRID_SIDE, MIN_FACE)
 
 
 class EmbedSettings(PairSettings):
@@ -57,6 +56,7 @@ class EmbedSettings(PairSettings):
     false_alarm_rate: float = 0.01  # of a stranger's face being named, whatever the gallery's size
     pixels: str = ""  # what a published backbone expects, such as "RGB, -1 to 1"
     detector: Detector = "mtcnn"
+    frame: tuple[float, float] = networks.WIDE_FRAME  # of its crops
 
 
 class FaceEmbed(Verifier, Enrolling[Any]):
@@ -90,7 +90,7 @@ class FaceEmbed(Verifier, Enrolling[Any]):
 
     @property
     def framing(self) -> Framing:
-        template = networks.template() if BACKBONE in self.files else networks.template(*networks.EMBED_FRAME)
+        template = networks.template() if BACKBONE in self.files else networks.template(*self.settings.frame)
         return Framing(template, self._network.input_shape[1], MIN_FACE, self.settings.detector)
 
     @cached_property
@@ -291,7 +291,10 @@ class FaceHybrid(Verifier):
     settings_type = HybridSettings
     signature_name = VERIFY
     calibration_photos = 250
-    framing = HYBRID_FRAMING
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(networks.template(*networks.HYBRID_FRAME), self._network.input_shape[1], MIN_FACE)
 
     @property
     def pairing(self) -> Pairing:
@@ -316,8 +319,9 @@ class FaceHybrid(Verifier):
         return [self._network, self.top]
 
     def encode(self, crops: tf.Tensor) -> tf.Tensor:
-        """Grey crops, each with mean 0 and deviation 1."""
-        return tf.image.per_image_standardization(tf.image.rgb_to_grayscale(tf.cast(crops, tf.float32)))
+        """Crops with mean 0 and deviation 1; grey ones for ConvNets that take no colour."""
+        pixels, is_grey = tf.cast(crops, tf.float32), self._network.input_shape[3] == 2
+        return tf.image.per_image_standardization(tf.image.rgb_to_grayscale(pixels) if is_grey else pixels)
 
     def features(self, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
         """The 64 outputs for each pair."""

@@ -4,6 +4,6 @@ import tensorflow as tf
 
 
 def arrangements(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    """(n, 8, side, side, 2): each face or its mirror, in either order. The last four are B, then A."""
+    """Eight joined pairs for each: each face or its mirror, in either order. The last four are B, then A."""
     views = [[(face, tf.reverse(face, [2])) for face in order] for order in ((a, b), (b, a))]
     return tf.stack([tf.concat([x, y], 3) for first, second in views for x in first for y in second], 1)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import keras
 import numpy as np
 import tensorflow as tf
@@ -44,13 +43,12 @@ def train(
     rows: tuple[np.ndarray, np.ndarray],
     schedule: Schedule,
     checkpoint: Path,
-    sides: tuple[int, ...] = (),
 ) -> History:
     """Fit `network` on the (training, validation) `rows`.
 
-    Crops are augmented, and grow through `sides`. Rows of features in their place are taken as they are.
+    Crops are augmented. Rows of features in their place are taken as they are.
     """
-    pictures, sides = crops.ndim == 4, sides or crops.shape[1:2]
+    pictures = crops.ndim == 4
     training, validation = rows
     spans = spans.astype(np.float32)
     groups = group_index(middle_ages(spans))
@@ -58,12 +56,8 @@ def train(
     weights = np.bincount(groups[training], minlength=groups.max() + 1).clip(1)[groups] ** -0.5
     weights = (weights / weights[training].mean()).astype(np.float32)
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, done: float) -> tuple[np.ndarray, tuple]:
-        size, faces = (sides[int(done * len(sides))],) * 2, list(crops[batch])
-        if pictures:
-            faces = [
-                cv2.resize(augment_face(face, rng), size, interpolation=cv2.INTER_AREA) for face in faces
-            ]
+    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, tuple]:
+        faces = [augment_face(face, rng) if pictures else face for face in crops[batch]]
         return np.stack(faces), (spans[batch], weights[batch])
 
     def loss(targets: tuple[tf.Tensor, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
@@ -87,5 +81,5 @@ def train(
         schedule,
         checkpoint,
         validate if len(validation) else None,
-        (crops, spans, validation, sides),
+        (crops, spans, validation),
     )

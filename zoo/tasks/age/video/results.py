@@ -8,7 +8,7 @@ from zoo.vision.watching import CAVEAT
 
 @dataclass(frozen=True)
 class TrackedFace:
-    """A face with its track's pooled age. One too small to judge has the group "unknown", and no age."""
+    """A face with its track's pooled age. One that cannot be judged has the group "unknown", and no age."""
 
     track: int
     box: tuple[float, ...]

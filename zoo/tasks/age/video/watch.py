@@ -13,7 +13,8 @@ from zoo.errors import ModelError
 from zoo.model import StrPath
 from zoo.store.manifest import Manifest
 from zoo.tasks.age.labels.groups import OLDEST, Groups
-from zoo.tasks.age.pipeline import judge_crops
+from zoo.tasks.age.pipeline import are_faces, judge_crops
+from zoo.tasks.age.settings import Settings
 from zoo.tasks.age.video.pooling import UNKNOWN, AgedPerson
 from zoo.tasks.age.video.results import Alert, Counts, TrackedFace
 from zoo.vision.captions import Caption
@@ -21,7 +22,6 @@ from zoo.vision.faces import Framing
 from zoo.vision.video import Camera
 from zoo.vision.watching import Box, Watching, WatchOptions
 
-CONFIDENT = 0.8  # the pooled probability that raises an alert
 MIN_LOOKS = 3  # before an alert
 MIN_WIDTH = 24  # pixels; a narrower face is not judged
 
@@ -36,7 +36,10 @@ class AgeEstimator(Protocol):
     def groups(self) -> Groups: ...
 
     @property
-    def detector(self) -> str: ...
+    def settings(self) -> Settings: ...
+
+    @property
+    def face_check(self) -> keras.Model | None: ...
 
     @property
     def framing(self) -> Framing: ...
@@ -67,11 +70,21 @@ class Watch(Watching[AgedPerson]):
 
     def __init__(self, model: AgeEstimator, source: StrPath | Camera, options: Options) -> None:
         model.networks()
-        judge = partial(judge_crops, partial(model.years, mirror=False))
-        super().__init__(source, options, model.manifest.identity, model.framing, judge, model.detector)
+        settings = model.settings
+
+        def judge(crops: tf.Tensor) -> tf.Tensor:
+            years = judge_crops(partial(model.years, mirror=False), crops)
+            if model.face_check is None:
+                return years
+            return tf.where(are_faces(model.face_check, crops)[:, None], years, float("nan"))
+
+        super().__init__(source, options, model.manifest.identity, model.framing, judge, settings.detector)
         self.min_width, self.alternates, self._groups = MIN_WIDTH, model.mirror, model.groups
-        self._child = slice(int(options.child_age) + 1)
-        self._older = slice(int(options.older_age), None)
+        self._years = {
+            "child": slice(int(options.child_age) + 1),
+            "older_person": slice(int(options.older_age), None),
+        }
+        self._least = {"child": settings.child_chance, "older_person": settings.older_chance}
         self._gone: Counter[str] = Counter()
 
     def meet(self, number: int) -> AgedPerson:
@@ -85,11 +98,14 @@ class Watch(Watching[AgedPerson]):
         said = face.group if face.age is None else f"{face.age:.0f} ({face.group})"
         return Caption(face.box, f"#{face.track} {said}", self._groups.colour(face.group))
 
+    def chances(self, person: AgedPerson) -> dict[str, float]:
+        """The pooled probability of each alert, once there have been enough looks."""
+        enough = person.looks >= MIN_LOOKS
+        return {event: float(person.years[years].sum()) for event, years in self._years.items() if enough}
+
     def events(self, person: AgedPerson, box: Box) -> Iterator[Alert]:
-        if person.announced or person.age is None or person.looks < MIN_LOOKS:
-            return
-        for event, years in (("child", self._child), ("older_person", self._older)):
-            if (chance := float(person.years[years].sum())) >= CONFIDENT:
+        for event, chance in self.chances(person).items():
+            if chance >= self._least[event] and person.age is not None and not person.announced:
                 person.announced = True
                 yield Alert(
                     *self.about,

@@ -15,16 +15,15 @@ from zoo.vision import augment
 
 def augment_face(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The paper's random scaling and shifts, on the face or its mirror, under other light."""
-    image = augment.jitter(
-        np.ascontiguousarray(face[:, :: rng.choice([1, -1]), 0]), rng, 2, zoom=0.03, shift=0.015
-    )
+    image = np.ascontiguousarray(face[:, :: rng.choice([1, -1])])
+    image = augment.jitter(image, rng, degrees=2, zoom=0.03, shift=0.015)
     return augment.shade(image + 2, rng, 0.12) - 2
 
 
 def features_of(model: FaceHybrid, faces: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """The 64 outputs for pairs (n, 2) of row numbers."""
     features = model.traced(model.features, faces, faces)
-    return infer(lambda p: features(faces[p[:, 0]], faces[p[:, 1]]), pairs, np.arange(len(pairs)), 64)
+    return infer(lambda p: features(faces[p[:, 0]], faces[p[:, 1]]), pairs, np.arange(len(pairs)), 4)
 
 
 def train_convnets(

@@ -30,7 +30,7 @@ from zoo.tasks.face.results import PairFailure, PairResult
 from zoo.tasks.face.verification.boxes import cut_out
 from zoo.tasks.face.verification.crowding import Crowding
 from zoo.tasks.face.verification.rates import Tail, require_rate
-from zoo.vision.faces import Framing, subject_faces
+from zoo.vision.faces import Framing, find_faces, subject_faces
 from zoo.vision.files import decode_pixels
 from zoo.vision.model import ImageModel, portrait
 
@@ -126,7 +126,7 @@ class Verifier(ImageModel[Any]):
 
     def crop_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         """The crop of the face that each photo is of."""
-        return subject_faces(inputs["image_bytes"], self.framing)
+        return subject_faces(find_faces(inputs["image_bytes"], self.framing))
 
     def code_graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         """The `code` of the face that each photo is of."""
