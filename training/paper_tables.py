@@ -41,7 +41,7 @@ def _age() -> str:
         (row, f"{ours(f'{row}, training')} / {trained}", f"{ours(f'{row}, test')} / {tested}")
         for row, (trained, tested) in _AGE.items()
     ]
-    rows.append(("age-fast", "", _ours("age-fast", "test split", "all", "accuracy")))
+    rows.append(("age-fast", "", _ours("age-fast", "UTKFace test split", "all", "accuracy")))
     return table(("accuracy, ours from ImageNet / the paper's from face weights", "training", "test"), rows)
 
 
@@ -54,7 +54,7 @@ def _tb() -> str:
         )
         for row, paper in _TB.items()
     ]
-    return table(("10-fold, ours / the paper's", *names), rows)
+    return table(("cross-validated, ours / the paper's", *names), rows)
 
 
 def _face() -> str:
@@ -62,13 +62,19 @@ def _face() -> str:
         (
             row,
             *(
-                f"{_ours('face-hybrid', t, row, 'accuracy')} / {p}"
+                f"{_ours('face-hybrid', f'table: {t}', row, 'accuracy')} / {p}"
                 for t, p in zip(_PAIRINGS, paper, strict=True)
             ),
         )
         for row, paper in _FACE.items()
     ]
-    return table(("accuracy, ours / the paper's", *_PAIRINGS), rows)
+    rows = [(*row, _ours("face-hybrid", "pairs.txt alone", row[0], "accuracy")) for row in rows]
+    text = table(("accuracy, ours / the paper's", *_PAIRINGS, "ours, lateral, `pairs.txt` alone"), rows)
+    return (
+        f"{text}\n\nOur first three columns use identities, alignment and outside data, which the paper's "
+        "do not. The last has only our alignment. Layered and stack had shorter runs than lateral, which "
+        "ships."
+    )
 
 
 def _gait() -> str:

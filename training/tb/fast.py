@@ -1,165 +1,143 @@
-"""`tb-fast`: choose a view and a recipe on validation films, then cross-validate the choice."""
+"""`tb-fast`."""
 
-import logging
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
-
-import keras
 import numpy as np
-from scipy.special import expit
 
-from training.tb import texts
-from training.tb.crossval import CrossValidation, Views, make_views
-from training.tb.ensemble import frozen_features
-from training.tb.study import Fold, Study
-from zoo.learning.freezing import freeze_layers
-from zoo.learning.heads import logistic_head
-from zoo.learning.loop import History, Schedule
-from zoo.metrics.intervals import auc, bootstrap
-from zoo.model import Model
-from zoo.store.manifest import Figure, Measurement
-from zoo.store.weights import round_kernels
-from zoo.tasks.tb.architecture import FAST_SIDE, tb_fast
-from zoo.tasks.tb.films.views import Contrast, Region
-from zoo.tasks.tb.fitting import heads
-from zoo.tasks.tb.fitting.network import predict_logits, train_classifier
-from zoo.tasks.tb.model import ScreeningModel, Settings, TbFast
-from zoo.tasks.tb.train import STEMS
-from zoo.vision.checkpoints import RESNET18
+import zoo
+from training.accelerated.jobs import Workshop, recipe_of
+from training.accelerated.plan import TEST, read_arrays
+from training.tb import heads, texts
+from training.tb.learning import fast as learning
+from training.tb.learning.fast import ALL_SITES, OTHER_SITES, PNEUMONIA_SITES
+from training.tb.learning.films import SENSITIVITY, SITES
+from training.tb.left_out import LeftOut
+from training.tb.screening import passes_check, paths_of, shared_files, test_films
+from training.tb.steadiness import steadiness
+from zoo.metrics.evaluation import answers
+from zoo.metrics.intervals import auc, bootstrap, share
+from zoo.store import weights
+from zoo.store.manifest import Manifest, Measurement
+from zoo.tasks.tb.architecture import abnormal_head
+from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, Settings, TbFast
+from zoo.vision.dinov2 import DINOV2_SMALL
 
-log = logging.getLogger("zoo.training")
-
-FOLDS = 3
-SCHEDULE = Schedule(epochs=12, learning_rate=3e-4, batch_size=16, weight_decay=0.1, keep_last=True)
-View = tuple[Region, Contrast]
-VIEWS: list[View] = [
-    ("cropped", "standard"),
-    ("cropped", "equalised"),
-    ("cropped", "local"),
-    ("whole", "standard"),
-    ("masked", "standard"),
-]
-# The teacher's share of the target.
-RECIPES = {"strong augmentation": 0.0, "strong augmentation, taught by the ensemble": 0.4}
+MOST_LOST = 0.005, 0.01  # of the mean AUC and the mean specificity, for fewer pneumonias called TB
+STEADY_FILMS = 60
+_NAMES = {"tb": "TB", "normal": "normal", "other": "pneumonia"}
 
 
-def _imagenet_network() -> keras.Model:
-    keras.utils.set_random_seed(0)
-    RESNET18.load_into(network := tb_fast())
-    return network
-
-
-def _validation_auc(
-    study: Study, views: Views, folds: Sequence[Fold], scores: Sequence[np.ndarray], name: str
-) -> Figure:
-    """The AUC over the folds' validation films. A film in two of them is resampled as one."""
-    rows = np.concatenate([views.rows(fold)[1] for fold in folds])
-    (figure,) = bootstrap(
-        "AUC", auc, study.truth[rows], np.concatenate(scores), unit="", part=name, groups=rows
+def _choose_weight(
+    shop: Workshop, features: dict[str, np.ndarray], scored: np.ndarray
+) -> tuple[float, LeftOut, str]:
+    """The weight of the other sources in the last layer, its left-out scores, and what each weight gave."""
+    plan, trials, said = shop.plan, {}, []
+    pneumonia = (plan["label"] == "other") & (plan["part"] != TEST)
+    for weight in heads.OTHER_WEIGHTS:
+        logits = {site: heads.tb_head(plan, features[site], site, weight)(features[site]) for site in SITES}
+        trials[weight] = trial = LeftOut(plan, logits, scored, 0.5 if shop.quick else SENSITIVITY)
+        called = np.mean([trial.calls(site)[pneumonia] for site in SITES])
+        said.append("{:g}: {:.3f}, {:.0%} and {:.0%}".format(weight, *trial.merits(), called))
+    merits = {weight: np.array(trial.merits()) for weight, trial in trials.items()}
+    best = max(weight for weight in merits if (merits[weight] >= merits[0.0] - MOST_LOST).all())
+    note = (
+        "The last layer was then fitted anew, by logistic regression. The more the other sources weigh in "
+        "it, the fewer pneumonias it calls TB, and the worse it does at a left-out site. By that weight, "
+        f"the mean AUC, the mean specificity and the pneumonias called TB were: {'; '.join(said)}. The "
+        f"weight is {best:g}."
     )
-    log.info("%s: validation AUC %s", name, figure.text())
-    return figure
+    return best, trials[best], note
 
 
-def probe(study: Study, views: Views, folds: Sequence[Fold], name: str) -> Figure:
-    """How well a view does with frozen ImageNet features and logistic regression."""
-    table = heads.features(_imagenet_network(), views.films, np.flatnonzero(views.usable))
-    scores = []
-    for fold in folds:
-        kernel, bias = logistic_head(table, study.truth, views.rows(fold), 1)
-        scores.append(table[views.rows(fold)[1]] @ kernel[:, 0] + bias)
-    return _validation_auc(study, views, folds, scores, name)
-
-
-def teach(study: Study, segmenter: Model[Any], rows: np.ndarray) -> np.ndarray:
-    """The ensemble's soft vote on each of these rows, from heads fitted on the others of them."""
-    _, network, table = frozen_features(study, segmenter)
-    top, votes = heads.heads_model(network), np.zeros(len(table))
-    for part in study.split(rows, [0.2] * 5):
-        heads.fit_heads(top, table, study.truth, (np.setdiff1d(rows, part), part[:0]))
-        votes[part] = expit(top(table[part])).mean(axis=1)
-    return votes
-
-
-def fit(
-    study: Study, segmenter: Model[Any], views: Views, fold: Fold, recipe: str, key: str
-) -> tuple[keras.Model, History]:
-    """A network trained on the fold's training films. A finished checkpoint is only read."""
-    share = RECIPES[recipe]
-    rows, targets = views.rows(fold), study.truth.astype(float)
-    if share:
-        targets += (
-            share * (teach(study, segmenter, rows[0]) - targets) * np.isin(np.arange(len(targets)), rows[0])
+def _other_sources(model: TbFast, shop: Workshop) -> Measurement:
+    plan = shop.plan
+    rows = np.flatnonzero(np.isin(plan["site"], OTHER_SITES) & (plan["part"] == TEST))
+    results = answers(model, paths_of(shop, rows))
+    rows = rows[[result is not None for result in results]]
+    called, abnormal = (
+        np.array([read(r) for r in results if r])
+        for read in (lambda r: r.label == "tb", lambda r: r.abnormal_probability)
+    )
+    sites, labels, patients = (plan[name][rows] for name in ("site", "label", "patient"))
+    parts = {
+        f"{site}, {name}": (sites == site) & (labels == label)
+        for site in OTHER_SITES
+        for label, name in _NAMES.items()
+    }
+    figures = []
+    for title, part in {"all pneumonias": labels == "other", **parts}.items():
+        figures += share("called tb", called[part], title, patients[part])
+        figures += share("abnormal_probability over 0.5", abnormal[part] > 0.5, title, patients[part])
+    for site in PNEUMONIA_SITES:
+        part, title = sites == site, f"{site}, pneumonia against normal"
+        figures += bootstrap(
+            "AUC of abnormal_probability",
+            auc,
+            labels[part] == "other",
+            abnormal[part],
+            unit="",
+            part=title,
+            groups=patients[part],
         )
-    freeze_layers(network := _imagenet_network(), STEMS["resnet18"], train_norms=True)
-    checkpoint = study.work / f"fast-{key}-{share}-{fold.name}.npz"
-    history = train_classifier(
-        network, views.films, study.truth, rows, study.schedule(SCHEDULE), checkpoint, targets=targets
+    method = (
+        f"The shipped weights, on test patients; {results.count(None)} refused films are left out. Other "
+        "patients of these sources were trained on, and a source nearly gives away its label, so a new "
+        "hospital will do worse."
     )
-    round_kernels(network)
-    return network, history
+    return Measurement(title="Other sources and other diseases", method=method, figures=figures)
 
 
-def train(study: Study, segmenter: Model[Any]) -> ScreeningModel:
-    """Compare the variants, cross-validate the best, then make the one to ship."""
-    folds = study.folds(FOLDS)
-    by_name = {fold.name: fold for fold in (*folds, study.new_site, study.shipped)}
-    candidates = {
-        view: make_views(study, segmenter, FAST_SIDE, *view) for view in VIEWS[: 1 if study.quick else None]
-    }
-    probes = {
-        view: probe(study, views, folds, f"frozen: {view[0]}, {view[1]} contrast")
-        for view, views in candidates.items()
-    }
+def train(shop: Workshop, segmenter: LungSegmenter) -> TbFast:
+    """Train the networks, fit their last layers, and measure the one to ship."""
+    run = "final/blocks=1/side=56/soup=1" if shop.quick else "final"
+    shop.learn(learning, run)
+    plan, recipe, stored = shop.plan, recipe_of(run, learning.RECIPES), read_arrays(shop.file(run, ".npz"))
+    features = {site: stored[f"features-{site}"].astype(np.float32) for site in (*SITES, ALL_SITES)}
+    weight, left_out, note = _choose_weight(shop, features, passes_check(shop, segmenter))
 
-    @cache
-    def fitted(name: str, view: View, recipe: str) -> tuple[keras.Model, History]:
-        return fit(study, segmenter, candidates[view], by_name[name], recipe, "-".join(view))
-
-    def score(fold: Fold, rows: np.ndarray, view: View, recipe: str) -> np.ndarray:
-        return expit(predict_logits(fitted(fold.name, view, recipe)[0], candidates[view].films, rows))
-
-    tried: dict[tuple[View, str], Figure] = {}
-
-    def best_after(view: View, recipe: str) -> tuple[View, str]:
-        views, name = candidates[view], f"fine-tuned: {view[0]}, {view[1]} contrast, {recipe}"
-        scores = [score(fold, views.rows(fold)[1], view, recipe)[:, 0] for fold in folds]
-        tried[view, recipe] = _validation_auc(study, views, folds, scores, name)
-        return max(tried, key=lambda variant: tried[variant].value)
-
-    plain, taught = RECIPES
-    for finalist in sorted(probes, key=lambda view: -probes[view].value)[:2]:
-        view, _ = best_after(finalist, plain)
-    view, recipe = best_after(view, taught)
-    (region, contrast), views = view, candidates[view]
-
-    settings = Settings(region=region, contrast=contrast)
-    trial = CrossValidation(
-        study, views, TbFast, "tb-fast", settings, lambda fold, rows: score(fold, rows, view, recipe)
+    network = shop.restore(
+        run, zoo.build("tb-fast", blocks=recipe.blocks, input_shape=(recipe.side, recipe.side, 1))
     )
-    variants = Measurement(
-        title="Variants, on validation films",
-        method="The two best views with frozen features were fine-tuned, and the better also with a "
-        "teacher. One choice serves all folds, and one fold's validation films are another's test films, "
-        "which may flatter the figures a little.",
-        figures=[*probes.values(), *tried.values()],
+    network.get_layer("head").set_weights(heads.tb_head(plan, features[ALL_SITES], ALL_SITES, weight).weights)
+    abnormal = abnormal_head(features[ALL_SITES].shape[1])
+    abnormal.set_weights(heads.abnormal_head(plan, features[ALL_SITES], ALL_SITES).weights)
+    settings = Settings(
+        region="lungs",
+        contrast="standard",
+        sensitivity=left_out.sensitivity,
+        calibrations={"soft": left_out.calibration},
     )
-    network, history = fitted(study.shipped.name, view, recipe)
-    caveat = "Its view and recipe are those chosen on both sites' validation films."
-    model = trial.shipped(
-        segmenter,
-        network,
+    draft = Manifest(
+        name="tb-fast",
+        architecture="tb-fast",
         summary="TB score for a chest X-ray, from one small network.",
-        measurements=[*trial.measurements(folds, caveat), variants],
-        history=history,
-        terms=texts.TERMS,
+        labels=list(LABELS),
+        settings=settings.model_dump(),
+        data=texts.DATA,
+        limits=texts.SCREENING_LIMITS,
+        terms=[*texts.TERMS, DINOV2_SMALL.terms],
+    )
+    model = TbFast(
+        draft, shared_files(shop, segmenter, (plan["label"] != "refuse") & (plan["part"] != TEST)), network
+    )
+    model.files[ABNORMAL] = weights.pack(abnormal)
+    model.revise(threshold=left_out.calibration.threshold(left_out.sensitivity))
+    nlm = np.flatnonzero((plan["fold"] >= 0) & (plan["part"] == TEST))
+    model.revise(
+        measurements=[
+            left_out.measurement(),
+            left_out.local_calibration(),
+            test_films(model, shop),
+            _other_sources(model, shop),
+            steadiness(model, paths_of(shop, np.random.default_rng(0).permutation(nlm)[:STEADY_FILMS])),
+        ],
         training=[
-            f"ResNet-18's first three stages from ImageNet weights, at {FAST_SIDE} px. View: {region}, "
-            f"{contrast} contrast. Recipe: {recipe}, {study.schedule(SCHEDULE).epochs} epochs, the last one "
-            "kept."
+            f"DINOv2-small's first {recipe.blocks} blocks, on the masked lungs at {recipe.side} px. Each of "
+            f"{recipe.pace.steps} steps shows {learning.FILMS} films twice, with other tones and sharpness, "
+            f"and asks for the same score. {recipe.others} of them come from the other sources, whose TB "
+            f"and normal labels weigh {recipe.pooled:g}. The weights are the mean of {recipe.soup} runs.",
+            note,
+            "`abnormal_probability` is a second logistic regression, on the three sites, nih and kermany.",
+            texts.THRESHOLD,
+            "Reproduce with: python -m training.tb --only tb-fast",
         ],
     )
-    if region == "whole":
-        model.revise(limits=[*model.manifest.limits, texts.WHOLE_FILM])
     return model

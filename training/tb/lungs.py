@@ -1,6 +1,5 @@
 """`lung-segmenter`, with the film check that all three models use."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from training.tb import film_check, texts
+from training.accelerated.jobs import Workshop
+from training.accelerated.plan import TEST
+from training.tb import texts
+from training.tb.learning import check
+from training.tb.refusals import refusals
 from training.tb.study import Study
-from zoo.data.examples import fingerprints, pack_seen
-from zoo.inference.results import Failure
+from zoo.data.examples import Example, fingerprints, pack_seen
 from zoo.learning.loop import Schedule, best_epoch
 from zoo.learning.prepare import prepare
 from zoo.metrics.evaluation import answers
-from zoo.metrics.intervals import share
 from zoo.model import Model
 from zoo.store import weights
 from zoo.store.folder import SEEN
@@ -32,93 +33,76 @@ from zoo.vision.files import decode_pixels
 
 SHARES = (0.74, 0.08, 0.18)  # training, validation, test
 UNET_SCHEDULE = Schedule(epochs=30, learning_rate=1.5e-3, batch_size=8, weight_decay=0.05)
-CHECK_SCHEDULE = Schedule(epochs=25, learning_rate=2e-3, batch_size=64, weight_decay=0.05)
+DRAFT = Manifest(
+    name="lung-segmenter",
+    architecture="lung-segmenter",
+    summary="Lung mask of a chest X-ray.",
+    limits=[*texts.LIMITS, "It can leave out lung that is wholly white, as under a large effusion."],
+    data=texts.DATA,
+    terms=texts.TERMS,
+)
 
 
-def _refusals(model: LungSegmenter, films: Sequence[Path], photos: Sequence[Path]) -> Measurement:
-    pixels = [decode_pixels(film.read_bytes()) for film in films]
-    rng = np.random.default_rng(1)
-    kinds: dict[str, Sequence[Any]] = {
-        "real films": films,
-        "the same, as negatives": [film.max() - film for film in pixels],
-        "the same, sideways or upside down": [np.rot90(film, 1 + n % 3) for n, film in enumerate(pixels)],
-        "photos of people": photos,
-        "generated noise, shapes and text": [film_check.generated(rng, 256).clip(0, 255) for _ in films],
-    }
-    refused = {kind: [isinstance(r, Failure) for r in model.stream(inputs)] for kind, inputs in kinds.items()}
-    return Measurement(
-        title="The film check",
-        method="The shipped weights, on the test films and on pictures that they were not trained on.",
-        figures=[
-            figure for kind, flags in refused.items() for figure in share("refused", np.array(flags), kind)
-        ],
-    )
+def _split(study: Study) -> tuple[list[np.ndarray], dict[Path, Example]]:
+    """The training, validation and test rows that have masks, and each masked film's example."""
+    masked = {example.path: example for example in masked_films(study.data / "tb")}
+    parts = study.split(np.arange(len(study.examples)), SHARES)
+    return [np.array([row for row in rows if study.paths[row] in masked]) for rows in parts], masked
 
 
-def train(study: Study) -> LungSegmenter:
-    """Train both networks, and measure them on films that neither saw."""
+def train_unet(study: Study) -> LungSegmenter:
+    """The model with a trained U-Net, and no film check yet."""
     keras.utils.set_random_seed(0)
-    draft = Manifest(
-        name="lung-segmenter",
-        architecture="lung-segmenter",
-        summary="Lung mask of a chest X-ray.",
-        limits=[*texts.LIMITS, "It can leave out lung that is wholly white, as under a large effusion."],
-        data=texts.data(study),
-        terms=texts.TERMS,
-    )
-    model = LungSegmenter(draft, {FILM_CHECK: weights.pack(networks.film_check())}, networks.lung_segmenter())
+    model = LungSegmenter(DRAFT, {FILM_CHECK: weights.pack(networks.film_check())}, networks.lung_segmenter())
     RESNET18.load_into(model.network)
     model.store_weights()
-    training, validation, test = study.split(np.arange(len(study.examples)), SHARES)
 
     def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
         return overviews(image_bytes, lambda _: tf.constant("ok"))
 
     prepared, _ = prepare(model, study.paths, study.work / "overviews", graph)
-    masked = {example.path: example for example in masked_films(study.data / "tb")}
-    has_mask = np.array([path in masked for path in study.paths])
-    rows = training[has_mask[training]], validation[has_mask[validation]]
-    masks = overview_masks(
-        prepared, [masked[p].label if p in masked else () for p in study.paths], np.concatenate(rows)
-    )
-    schedule = study.schedule(UNET_SCHEDULE)
+    (training, validation, _), masked = _split(study)
+    seen, schedule = np.concatenate([training, validation]), study.schedule(UNET_SCHEDULE)
+    masks = overview_masks(prepared, [masked[p].label if p in masked else () for p in study.paths], seen)
     history = train_segmenter(
-        model.network, prepared["inputs"], masks, rows, schedule, study.work / "unet.npz"
+        model.network, prepared["inputs"], masks, (training, validation), schedule, study.work / "unet.npz"
     )
+    weights.round_kernels(model.network)
+    model.files[SEEN] = pack_seen(fingerprints(study.examples)[seen])
+    model.store_weights()
+    note = (
+        f"A U-Net at {OVERVIEW} px whose encoder starts from ResNet-18, on {len(training)} films for "
+        f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best on {len(validation)} validation "
+        "films."
+    )
+    model.revise(history=history, training=[note])
+    return model
 
-    people = sorted((study.data / "lfw").glob("*/"))
-    photos, held_out = (
-        [p for person in part for p in sorted(person.glob("*.jpg"))[:2]]
-        for part in (people[::2], people[1::2])
-    )
-    seen = np.concatenate([training, validation])
-    check = film_check.train(
-        prepared["inputs"], seen, photos, study.schedule(CHECK_SCHEDULE), study.work / "check.npz"
-    )
 
-    for network in (model.network, check):
-        weights.round_kernels(network)
-    files = {FILM_CHECK: weights.pack(check), SEEN: pack_seen(fingerprints(study.examples)[seen])}
-    model = LungSegmenter(draft, files, model.network)
-    examples = [masked[study.paths[row]] for row in test[has_mask[test]]]
+def with_check(unet: LungSegmenter, study: Study, shop: Workshop) -> LungSegmenter:
+    """That U-Net with a newly trained film check, measured on films that they did not see."""
+    shop.learn(check, "check")
+    network = shop.restore("check", networks.film_check())
+    if shop.quick:  # two steps leave it too raw to let any film through
+        network.get_layer("head").bias.assign(100 * np.eye(len(networks.FILM_KINDS))[0])
+    model = LungSegmenter(DRAFT, unet.files | {FILM_CHECK: weights.pack(network)})
+    model.store_weights()
+    (*_, test), masked = _split(study)
+    examples = [masked[study.paths[row]] for row in test]
     overlap = Measurement(
         title="Held-out films",
-        method="The shipped weights, from file to mask at the film's own size. A refused film has a Dice "
-        "of 0.",
+        method="The shipped weights, from file to mask at the film's size. A refused film has a Dice of 0.",
         figures=model.figures(examples, answers(model, [example.path for example in examples])),
     )
     model.revise(
-        history=history,
-        measurements=[
-            overlap,
-            _refusals(model, [study.paths[row] for row in test], held_out[: 4 * len(test)]),
-        ],
+        history=unet.manifest.history,
+        measurements=[overlap, *refusals(model, shop, TEST)],
         training=[
-            f"A U-Net at {OVERVIEW} px whose encoder starts from ResNet-18, on {len(rows[0])} films for "
-            f"{schedule.epochs} epochs. Epoch {best_epoch(history)} did best on {len(rows[1])} validation "
-            "films.",
-            f"The film check is a small network of its own, trained on {len(seen)} films.",
-            "Reproduce with: python -m training.tb",
+            unet.manifest.training[0],
+            "The film check is a small network of its own, from ResNet-18's first half. It learnt whole "
+            f"films against those that have lost {check.LOST[0]:.0%} or more of their lungs, and against "
+            "negatives, turned films, films in drawn windows and other pictures.",
+            "Reproduce with: python -m training.tb --only lung-segmenter",
         ],
     )
     return model

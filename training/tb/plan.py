@@ -1,88 +1,103 @@
 """Every film and every picture to refuse, split by patient, with where the segmenter sees lungs."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from training.accelerated.plan import Plan, joined, plan_of
-from training.tb.learning.ensemble import FOLDS
-from training.tb.sites import TEST_SHARE, Sites
+from training.accelerated.plan import Plan, joined, plan_of, rows_of
+from training.tb.learning.films import SITES
+from training.tb.study import Study
 from zoo.data.splits import stable_fraction, stratified_split
 from zoo.data.tables import read_table
 from zoo.learning.prepare import prepare
 from zoo.tasks.tb.architecture import OVERVIEW
 from zoo.tasks.tb.films.views import Film, lung_box
+from zoo.tasks.tb.model import LungSegmenter
 from zoo.tasks.tb.pipeline import map_films, to_bytes
 
-OTHER_TEST_SHARE = 0.35
+FOLDS = 5
+TEST_SHARE, OTHER_TEST_SHARE = 0.15, 0.35  # of the patients of `SITES`, and of the rest
+CHECK_SHARE = 0.1  # they validate the film check, and train the classifiers
 
 
-def _parts(patients: list[str], share: float) -> np.ndarray:
-    return np.digitize([stable_fraction(patient) for patient in patients], (share, share + 0.1))
+def folds(plan: Plan, count: int) -> np.ndarray:
+    """For cross-validation on the NLM's films: each one's fold, and -1 for the other rows."""
+    nlm, numbers = np.isin(plan["site"], SITES[:2]), np.full(len(plan["site"]), -1)
+    strata = np.char.add(plan["site"], (plan["label"] == "tb").astype(int).astype(str))
+    numbers[nlm] = stratified_split(plan["patient"][nlm], strata[nlm], [1 / count] * count)
+    return numbers
 
 
-def make_plan(study: Sites, segmenter: Any) -> Plan:
-    data = study.data
+def _listed(study: Study) -> Plan:
+    """The films of other sources, Sakha's first, and the pictures to refuse."""
     columns = {name: (name,) for name in ("path", "label", "site", "patient")}
-    rows = [
-        r
-        for r in read_table(data / "films" / "labels.csv", columns, tuple(columns))
-        if r.cells["site"] != "sakha"
-    ]
-    negatives = sorted((data / "negatives").glob("*/*.*"))
-    names = [path.relative_to(data).as_posix() for path in negatives]
-    patients = [r.cells["patient"] for r in rows]
-    nlm, folds = study.sites != "Sakha", np.full(len(study.paths), -1)
-    strata = np.char.add(study.sites, study.truth.astype(str))
-    folds[nlm] = stratified_split(study.patients[nlm], strata[nlm], [1 / FOLDS] * FOLDS)
+    rows = read_table(study.data / "films" / "labels.csv", columns, tuple(columns))
+    rows = sorted(
+        rows,
+        key=lambda row: (
+            row.cells["site"] != "sakha",
+            row.cells["site"] == "sakha" and row.cells["label"] == "tb",
+        ),
+    )
+    cells = {name: [row.cells[name] for row in rows] for name in ("site", "label", "patient")}
+    cells["site"] = ["Sakha" if site == "sakha" else site for site in cells["site"]]
+    others = sorted((study.data / "negatives").glob("*/*.*"))
+    names = [path.relative_to(study.data).as_posix() for path in others]
     plan = joined(
         [
+            plan_of(study.data, [row.file("path") for row in rows], **cells),
             plan_of(
-                data,
-                study.paths,
-                site=study.sites,
-                label=np.where(study.truth, "tb", "normal"),
-                patient=study.patients,
-                part=_parts(study.patients.tolist(), TEST_SHARE),
-                fold=folds,
-            ),
-            plan_of(
-                data,
-                [r.file("path") for r in rows],
-                site=[r.cells["site"] for r in rows],
-                label=[r.cells["label"] for r in rows],
-                patient=patients,
-                part=_parts(patients, OTHER_TEST_SHARE),
-                fold=-1,
-            ),
-            plan_of(
-                data,
-                negatives,
-                site=[p.parent.name for p in negatives],
-                label="refuse",
-                patient=names,
-                part=_parts(names, OTHER_TEST_SHARE),
-                fold=-1,
+                study.data, others, site=[path.parent.name for path in others], label="refuse", patient=names
             ),
         ]
     )
+    kinds = np.char.add(plan["site"], plan["label"])
+    return (
+        rows_of(plan, np.concatenate([np.flatnonzero(kinds == kind)[:8] for kind in np.unique(kinds)]))
+        if study.quick
+        else plan
+    )
+
+
+def _parts(patients: Sequence[str], sites: np.ndarray) -> np.ndarray:
+    drawn = np.array([stable_fraction(patient) for patient in patients]) - np.where(
+        np.isin(sites, SITES), TEST_SHARE, OTHER_TEST_SHARE
+    )
+    return np.digitize(drawn, (0, CHECK_SHARE))
+
+
+def list_films(study: Study) -> Plan:
+    """A row for each file, with its site, label, patient, part and fold."""
+    # A patient is named by their first film, so the split does not depend on which other films there are.
+    patients = [study.paths[int(str(example.person))].stem for example in study.examples]
+    nlm = plan_of(
+        study.data,
+        study.paths,
+        site=study.sites,
+        label=np.where(study.truth, "tb", "normal"),
+        patient=patients,
+    )
+    plan = joined([nlm, _listed(study)])
+    return plan | {
+        "part": _parts(plan["patient"].tolist(), plan["site"]),
+        "fold": folds(plan, 2 if study.quick else FOLDS),
+    }
+
+
+def make_plan(study: Study, segmenter: LungSegmenter) -> Plan:
+    """`list_films`, with each one's `frame` inside any borders, its `lungs` and their `box`."""
+    plan = list_films(study)
 
     def row(film: Film) -> dict[str, tf.Tensor]:
         lungs = segmenter.finder(film)[1]
-        return {
-            "status": tf.constant("ok"),
-            "frame": film.frame,
-            "box": lung_box(lungs),
-            "lungs": to_bytes(17 * tf.round(15 * lungs)),
-        }
+        coarse = to_bytes(17 * tf.round(15 * lungs))  # sixteen levels compress well
+        return {"status": tf.constant("ok"), "frame": film.frame, "box": lung_box(lungs), "lungs": coarse}
 
     def graph(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
-        blank = {
-            "frame": tf.zeros([4], tf.int32),
-            "box": tf.zeros([4]),
-            "lungs": tf.zeros([OVERVIEW, OVERVIEW, 1], tf.uint8),
-        }
-        return map_films(image_bytes, row, blank)
+        lungs = tf.zeros([OVERVIEW, OVERVIEW, 1], tf.uint8)
+        return map_films(
+            image_bytes, row, {"frame": tf.zeros([4], tf.int32), "box": tf.zeros([4]), "lungs": lungs}
+        )
 
-    return plan | prepare(segmenter, [data / file for file in plan["path"]], study.work, graph)[0]
+    return plan | prepare(segmenter, [study.data / path for path in plan["path"]], study.work, graph)[0]

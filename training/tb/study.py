@@ -1,10 +1,10 @@
-"""The films, their patients, and the splits, all fixed before any training."""
+"""The NLM's films, and their patients."""
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,17 +13,6 @@ from zoo.data.splits import join_groups, stratified_split
 from zoo.learning.loop import Schedule
 from zoo.tasks.tb.data import labelled_films
 from zoo.tasks.tb.films.nlm import NlmRecords
-
-VALIDATION_SHARE = 0.2
-
-
-class Fold(NamedTuple):
-    """Row numbers. Settings, calibration and thresholds may use `validation`, never `test`."""
-
-    name: str
-    training: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
 
 
 def patients(examples: Sequence[Example]) -> np.ndarray:
@@ -91,25 +80,3 @@ class Study:
         people = np.array([int(self.examples[row].person or 0) for row in rows])
         parts = stratified_split(people, np.char.add(self.sites, self.truth.astype(str))[rows], shares)
         return [rows[parts == part] for part in range(len(shares))]
-
-    def fold(self, name: str, test: np.ndarray) -> Fold:
-        """The fold with these test films. A fifth of the rest validates."""
-        rest = np.setdiff1d(np.arange(len(self.examples)), test)
-        training, validation = self.split(rest, [1 - VALIDATION_SHARE, VALIDATION_SHARE])
-        return Fold(name, training, validation, test)
-
-    def folds(self, count: int) -> list[Fold]:
-        """Cross-validation over both sites pooled; two folds in a quick run."""
-        count = 2 if self.quick else count
-        tests = self.split(np.arange(len(self.examples)), [1 / count] * count)
-        return [self.fold(f"{number}-of-{count}", test) for number, test in enumerate(tests, 1)]
-
-    @property
-    def new_site(self) -> Fold:
-        """Trained on Shenzhen, tested on Montgomery."""
-        return self.fold("new-site", np.flatnonzero(self.sites == "Montgomery"))
-
-    @property
-    def shipped(self) -> Fold:
-        """The split of the shipped classifiers, which has no test films."""
-        return self.fold("shipped", np.zeros(0, int))

@@ -19,9 +19,9 @@ from training.tb.learning.fast import ALL_SITES, BANK_SIDE
 from training.tb.learning.films import SITES
 from zoo.metrics.intervals import auc
 from zoo.store.low_rank import add_updates
+from zoo.tasks.tb.architecture import ENSEMBLE_SIDE
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
 
-FOLDS = 5
 RANK = 8
 FILMS = 32
 TRIAL = "trial"
@@ -37,7 +37,12 @@ class Recipe:
     final: bool = False  # or else one trial, which never sees the first fold
 
 
-RECIPES = {"ensemble": Recipe(), "ensemble-strong": Recipe(variation=films.STRONG)}
+RECIPES = {"ensemble": Recipe(), "ensemble-final": Recipe(Pace(320, 1e-3, 0.05), final=True)}
+
+
+def side_for(shop: Workshop) -> int:
+    """The side of the networks' input."""
+    return 75 if shop.quick else ENSEMBLE_SIDE
 
 
 def trainings(plan: Plan, final: bool) -> Iterator[tuple[str, np.ndarray]]:
@@ -54,8 +59,8 @@ def trainings(plan: Plan, final: bool) -> Iterator[tuple[str, np.ndarray]]:
 
 def learn(shop: Workshop, runs: Sequence[str]) -> None:
     """Train each run, and store its networks' scores of every film."""
-    plan, side, size = shop.plan, 75 if shop.quick else 300, shop.batch(FILMS)
-    network = zoo.build("tb-ensemble", shared_trunk=False, input_shape=(side, side, 1))
+    plan, side, size = shop.plan, side_for(shop), shop.batch(FILMS)
+    network = zoo.build("tb-ensemble", input_shape=(side, side, 1))
     sources = (INCEPTION_V3, ""), (VGG16, ""), (VGG16, "custom-")
     add_updates(
         network, set().union(*(source.load_into(network, prefix) for source, prefix in sources)), RANK

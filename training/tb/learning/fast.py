@@ -1,7 +1,7 @@
 """Train `tb-fast`: once without each site, to judge a recipe, and once on all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -49,11 +49,13 @@ class Recipe:
     final: bool = False  # also train on all sites, and keep features and weights
 
 
+_MASKED = Recipe(Pace(700, 4e-5, 0.05, 0.75), view="masked", first=films.STRONG)
 RECIPES = {
     "mild": Recipe(second=films.MILD),
     "strong": Recipe(first=films.STRONG),
     "mixed": Recipe(),
-    "masked": Recipe(Pace(700, 4e-5, 0.05, 0.75), view="masked", first=films.STRONG),
+    "masked": _MASKED,
+    "final": replace(_MASKED, others=12, pooled=0.5, consistency=0.5, soup=2, final=True),
 }
 
 

@@ -51,6 +51,10 @@ class ClassifierTrainer(LabelTrainer[Any]):
         """Those of the parent's settings that its preprocessing needs."""
         return {}
 
+    def kept_files(self) -> dict[str, bytes]:
+        """Those of the parent's files that the new model needs."""
+        return self.parent.files
+
     @classmethod
     def for_request(cls, parent: Any, request: Request) -> Trainer[Any]:
         if request.options:
@@ -86,7 +90,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
                 *self.limits,
             ],
         )
-        model = registry.model_class(self.architecture)(manifest, parent.files)
+        model = registry.model_class(self.architecture)(manifest, self.kept_files())
         model.replace_network(model.build_network())
         copy_layers(parent.networks()[0], model.network, {layer.name for layer in head_layers(model.network)})
         model.backbones.inherit(parent.backbones)

@@ -75,8 +75,8 @@ def film_check(first_form: bool = False) -> keras.Model:
 def tb_fast(
     num_classes: Count = 1,
     input_shape: ImageShape = (FAST_SIDE, FAST_SIDE, 1),
-    backbone: Literal["resnet18", "dinov2"] = "resnet18",
-    blocks: Annotated[int, Field(ge=1, le=12)] = 6,
+    backbone: Literal["resnet18", "dinov2"] = "dinov2",
+    blocks: Annotated[int, Field(ge=1, le=12)] = 8,
 ) -> keras.Model:
     """One small network: the first blocks of a published one, pooled under a dense layer.
 
@@ -106,10 +106,16 @@ def tb_fast(
     return keras.Model(film, head(layers.concatenate(pooled, name="pooled")), name="tb_fast")
 
 
+def abnormal_head(features: int) -> keras.Model:
+    """From `tb_fast`'s pooled features to the logit of any disease."""
+    pooled = keras.Input((features,))
+    return keras.Model(pooled, layers.Dense(1, name="head")(pooled), name="abnormal_head")
+
+
 def tb_ensemble(
     num_classes: Count = 1,
     input_shape: ImageShape = (ENSEMBLE_SIDE, ENSEMBLE_SIDE, 1),
-    shared_trunk: bool = True,
+    shared_trunk: bool = False,
 ) -> keras.Model:
     """The paper's three networks side by side: InceptionV3, VGG16 and a 15-layer one.
 
@@ -126,7 +132,7 @@ def tb_ensemble(
         A model from (n, *input_shape) to (n, 3), or to (n, num_classes).
 
     Example:
-        >>> zoo.build("tb-ensemble", shared_trunk=False)  # as in the paper
+        >>> zoo.build("tb-ensemble", num_classes=3, shared_trunk=True)
     """
     if min(input_shape[:2]) < 75:
         raise ValueError("the side is at least 75")

@@ -20,7 +20,7 @@ from zoo.learning.supervised import Supervised
 from zoo.ops.batches import in_chunks
 from zoo.store import weights
 from zoo.store.manifest import Figure, Identity
-from zoo.tasks.tb.architecture import MEMBERS, film_check, lung_segmenter
+from zoo.tasks.tb.architecture import MEMBERS, abnormal_head, film_check, lung_segmenter
 from zoo.tasks.tb.data import labelled_films, masked_films
 from zoo.tasks.tb.evaluate import screening_figures, segmentation_figures
 from zoo.tasks.tb.films.masks import dice
@@ -36,6 +36,7 @@ from zoo.vision.model import ImageModel
 
 SEGMENTER = "segmenter.safetensors"
 FILM_CHECK = "film_check.safetensors"
+ABNORMAL = "abnormal.safetensors"
 AVERAGE_FILM = Path(__file__).with_name("average_film.png")
 LABELS = ("not_tb", "tb")
 
@@ -78,7 +79,8 @@ class FilmModel(ImageModel[R], Supervised[R]):
 
     @cached_property
     def _film_check(self) -> keras.Model:
-        return self.stored_network(film_check(first_form=True), FILM_CHECK)
+        first_form = FILM_CHECK in self.files and "down0-conv/kernel" in weights.read(self.files[FILM_CHECK])
+        return self.stored_network(film_check(first_form), FILM_CHECK)
 
     @cached_property
     def _segmenter(self) -> keras.Model:
@@ -189,8 +191,30 @@ class ScreeningModel(ViewModel[TbResult]):
         return self.manifest.read_settings(Settings)
 
     def drop_calibration(self) -> None:
-        self.__dict__.pop("_explainer", None)  # it holds the earlier network
+        self.drop_abnormal_head()
         self._set(calibrations={})
+
+    def drop_abnormal_head(self) -> None:
+        """Forget the head for any disease, once the features that it was fitted to have changed."""
+        self.files = {name: content for name, content in self.files.items() if name != ABNORMAL}
+        for name in ("_explainer", "_scorer"):  # they hold the earlier network
+            self.__dict__.pop(name, None)
+
+    @cached_property
+    def _scorer(self) -> keras.Model:
+        """From views to the members' logits, and then the logit of any disease if it has that head."""
+        if ABNORMAL not in self.files:
+            return self._network
+        pooled = self._network.get_layer("pooled").output
+        abnormal = self.stored_network(abnormal_head(pooled.shape[1]), ABNORMAL)(pooled)
+        return keras.Model(self._network.input, keras.layers.concatenate([self._network.output, abnormal]))
+
+    def replace_network(self, network: keras.Model) -> None:
+        super().replace_network(network)
+        self.drop_abnormal_head()
+
+    def networks(self) -> list[keras.Model]:
+        return super().networks() + [self._scorer] * (ABNORMAL in self.files)
 
     def _set(self, **changes: Any) -> None:
         settings = self.settings.model_copy(update=changes)
@@ -261,12 +285,17 @@ class ScreeningModel(ViewModel[TbResult]):
     def graph(self, **inputs: tf.Tensor) -> Outputs:
         views = self.views(**inputs)
         ok = views["status"] == "ok"
-        none = tf.zeros([0, len(self.members)])
-        logits = in_chunks(lambda films: self._network(films, training=False), views["inputs"][ok], 4, none)
+        none, count = tf.zeros([0, self._scorer.output_shape[1]]), len(self.members)
+        logits = in_chunks(lambda films: self._scorer(films, training=False), views["inputs"][ok], 4, none)
+        decided = self.decide(tf.sigmoid(logits[:, :count]))
+        if ABNORMAL in self.files:  # TB is one of the diseases
+            decided["abnormal_probability"] = tf.maximum(
+                tf.sigmoid(logits[:, count]), decided["tb_probability"]
+            )
         # A refused row takes the last entry, which no client can mistake for an answer.
         source = tf.where(ok, tf.cumsum(tf.cast(ok, tf.int32), exclusive=True), tf.shape(logits)[0])
         outputs = {"status": views["status"]}
-        for name, values in self.decide(tf.sigmoid(logits)).items():
+        for name, values in decided.items():
             refused = tf.fill([1, *values.shape[1:]], "refused" if name == "label" else -1.0)
             outputs[name] = tf.gather(tf.concat([values, refused], 0), source)
         return outputs
@@ -274,8 +303,10 @@ class ScreeningModel(ViewModel[TbResult]):
     def result(self, row: Row, source: str, model: Identity) -> TbResult:
         members = dict(zip(self.members, map(float, row["member_scores"]), strict=True))
         probability, threshold = (round(float(row[name]), 7) for name in ("tb_probability", "threshold"))
+        abnormal = round(float(row["abnormal_probability"]), 7) if "abnormal_probability" in row else None
+        label = row["label"].decode()
         return TbResult(
-            source, model, probability, row["label"].decode(), None if threshold < 0 else threshold, members
+            source, model, probability, label, None if threshold < 0 else threshold, members, abnormal
         )
 
     def plot(self, source: Any, result: TbResult, file: Path) -> None:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from zoo.ops.batches import map_concat
 from zoo.ops.refusals import first_refusal
-from zoo.tasks.tb.architecture import OVERVIEW
+from zoo.tasks.tb.architecture import FILM_KINDS, OVERVIEW
 from zoo.tasks.tb.films.views import Film, decode_film, resample, standardise
 from zoo.vision.header import read_header
 
@@ -17,6 +17,13 @@ Outputs = dict[str, tf.Tensor]
 MIN_SIDE = 200  # pixels, without borders
 MIN_LUNGS = 0.04  # of the film's area
 NOT_A_FILM = "the image is not an upright chest film"
+CAUSES = {
+    "negative": f"{NOT_A_FILM}: it may be a negative, and bones must be white",
+    "turned": f"{NOT_A_FILM}: it may be sideways or upside down",
+    "other": NOT_A_FILM,
+    "partial": "part of a lung is outside the picture",
+    "framed": "the film is inside a viewer's window or a photo of a screen; give the film's own file",
+}
 
 
 def overview(film: Film) -> tf.Tensor:
@@ -52,13 +59,11 @@ class LungFinder:
     def __call__(self, film: Film) -> tuple[tf.Tensor, tf.Tensor]:
         """The film's status, and its lung probabilities (OVERVIEW, OVERVIEW, 1)."""
         small = overview(film)
-        upright, negative, turned, _ = tf.unstack(tf.nn.softmax(self.check(small[None], training=False))[0])
+        kinds = tf.nn.softmax(self.check(small[None], training=False))[0]
         lungs = tf.sigmoid(self.unet(small[None], training=False))[0]
         status = first_refusal(
             (tf.math.reduce_std(small) < 5, f"{NOT_A_FILM}: it is blank"),
-            (negative > 0.5, f"{NOT_A_FILM}: it may be a negative, and bones must be white"),
-            (turned > 0.5, f"{NOT_A_FILM}: it may be sideways or upside down"),
-            (upright < 0.5, NOT_A_FILM),
+            (kinds[0] < 0.5, tf.gather([CAUSES[kind] for kind in FILM_KINDS[1:]], tf.argmax(kinds[1:]))),
             (tf.reduce_mean(lungs) < MIN_LUNGS, f"{NOT_A_FILM}: no lungs were found"),
             (
                 tf.reduce_min(film.frame[2:] - film.frame[:2]) < MIN_SIDE,

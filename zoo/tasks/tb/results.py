@@ -19,12 +19,15 @@ class TbResult(Result):
 
     `members` holds each network's own probability, before the vote and the calibration. After a change
     of weights, and until `calibrate`, the label is "uncalibrated" and there is no threshold.
+
+    `abnormal_probability` is that of TB or pneumonia. Only `tb-fast` gives it, until its backbone changes.
     """
 
     tb_probability: float
     label: str
     threshold: float | None
     members: dict[str, float]
+    abnormal_probability: float | None = None
 
     def describe(self) -> str:
         """The label and what it rests on."""
@@ -32,7 +35,8 @@ class TbResult(Result):
             f"; {name} {score:.2f}" for name, score in self.members.items() if len(self.members) > 1
         )
         threshold = "no threshold" if self.threshold is None else f"threshold {self.threshold:.3f}"
-        return f"{self.label} (probability {self.tb_probability:.3f}, {threshold}{members})"
+        abnormal = "" if self.abnormal_probability is None else f"; abnormal {self.abnormal_probability:.2f}"
+        return f"{self.label} (probability {self.tb_probability:.3f}, {threshold}{members}{abnormal})"
 
 
 @dataclass(frozen=True)

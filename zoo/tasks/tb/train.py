@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 from scipy.special import expit
 
@@ -11,11 +12,13 @@ from zoo.data.examples import Example, fingerprints
 from zoo.data.splits import join_groups, stratified_split
 from zoo.errors import DataError
 from zoo.inference.batching import Tensors
+from zoo.learning import updates
 from zoo.learning.by_label import LabelTrainer
 from zoo.learning.classifier.train import ClassifierTrainer
 from zoo.learning.comparison import Scores, compare
 from zoo.learning.datasets import Supervision
 from zoo.learning.job import UNUSED, VALIDATION, Job, TrainingResult
+from zoo.learning.loop import History, Schedule
 from zoo.learning.prepare import prepare
 from zoo.learning.request import Request
 from zoo.learning.trainer import Shares, Trainer
@@ -25,7 +28,7 @@ from zoo.tasks.tb.evaluate import scored
 from zoo.tasks.tb.films.masks import dice
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import overview_masks, predict_logits, train_classifier, train_segmenter
-from zoo.tasks.tb.model import LABELS, LungSegmenter, ScreeningModel
+from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, ScreeningModel
 from zoo.tasks.tb.results import NOT_A_DEVICE, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.vision import augment
@@ -47,6 +50,9 @@ class FilmClassifierTrainer(ClassifierTrainer):
 
     def kept_settings(self) -> dict[str, Any]:
         return self.parent.view_settings.model_dump()
+
+    def kept_files(self) -> dict[str, bytes]:
+        return {name: content for name, content in self.parent.files.items() if name != ABNORMAL}
 
     def augment(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return augment.jitter(picture.astype(np.float32), rng, degrees=4, zoom=0.04, shift=0.02)[..., None]
@@ -117,17 +123,10 @@ class ScreeningTrainer(LabelTrainer[ScreeningModel]):
                 f"Training needs films with TB and films without; these are all {LABELS[min(kinds)]}."
             )
 
-    def train_network(
-        self, model: ScreeningModel, job: Job, usual_freeze: str, rate: float
-    ) -> TrainingResult:
+    def train_network(self, network: keras.Model, job: Job, schedule: Schedule) -> History:
         """Train on the films themselves."""
-        job.freeze(model.network, usual_freeze)
-        films, schedule = job.prepared["inputs"], job.schedule(epochs=12, learning_rate=rate, batch_size=16)
-        return TrainingResult(
-            train_classifier(
-                model.network, films, self.strata(job.examples), job.rows, schedule, job.checkpoint
-            )
-        )
+        films, truth = job.prepared["inputs"], self.strata(job.examples)
+        return train_classifier(network, films, truth, job.rows, schedule, job.checkpoint)
 
     def calibrate(self, model: ScreeningModel, job: Job) -> list[str]:
         notes = ["The segmenter and the film check are still the parent's, so its terms still apply."]
@@ -160,18 +159,27 @@ class TbFastTrainer(ScreeningTrainer):
         if self.request.from_scratch:
             model.restart()
         stem = next((layer.name for layer in model.network.layers if layer.name in STEMS.values()), "none")
-        return self.train_network(model, job, stem, 5e-5)
+        job.freeze(model.network, stem)
+        is_dino = model.manifest.config["backbone"] == "dinov2"  # which a high rate wrecks
+        schedule = (job.gentle_schedule if is_dino and not job.head_only else job.schedule)(
+            12, 2e-5 if is_dino else 5e-5, 16
+        )
+        history, notes = self.train_network(model.network, job, schedule), []
+        if ABNORMAL in model.files and not job.head_only:
+            model.drop_abnormal_head()
+            notes = ["The parent's head for any disease does not fit the new features, and was dropped."]
+        return TrainingResult(history, notes)
 
 
 class TbEnsembleTrainer(ScreeningTrainer):
-    """Trains the heads, on features of the frozen backbones, unless `freeze` says otherwise."""
+    """Trains low-rank updates and the heads. `freeze` chooses the heads alone, or whole layers."""
 
     def fit(self, model: ScreeningModel, job: Job) -> TrainingResult:
-        anew, whole = self.request.from_scratch, self.request.freeze is not None and not job.head_only
+        anew = self.request.from_scratch
         if anew:
             model.restart()
         history = []
-        if anew or not whole:
+        if anew or job.head_only:
             table = heads.features(model.network, job.prepared["inputs"], np.concatenate(job.rows))
             top, truth = heads.heads_model(model.network), self.strata(job.examples)
             if anew:
@@ -182,9 +190,14 @@ class TbEnsembleTrainer(ScreeningTrainer):
                     top, table, truth, job.rows, schedule, job.checkpoint, augmentation=None
                 )
             copy_layers(top, model.network)
-        if whole:
-            return self.train_network(model, job, "none", 1e-5)
-        return TrainingResult(history, ["The backbones stayed frozen."])
+        if job.head_only:
+            return TrainingResult(history, ["The backbones stayed frozen."])
+        if self.request.freeze is not None:
+            job.freeze(model.network)
+            return TrainingResult(self.train_network(model.network, job, job.gentle_schedule(4, 1e-5, 4)))
+        with updates.low_rank_updates(model) as learner:
+            history = self.train_network(learner, job, job.gentle_schedule(4, 2e-4, 4))
+        return TrainingResult(history, [updates.NOTE])
 
 
 class Recalibration(ScreeningTrainer):

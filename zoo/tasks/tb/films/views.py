@@ -7,7 +7,7 @@ import tensorflow as tf
 from zoo.vision.decode import decode_8_bit, is_deep, upright
 from zoo.vision.header import Header
 
-Region = Literal["whole", "masked", "cropped"]
+Region = Literal["whole", "masked", "cropped", "lungs"]  # the last is both masked and cropped
 Contrast = Literal["standard", "equalised", "local"]
 
 _WORKING = 672  # a larger film is reduced to this many pixels a side
@@ -131,7 +131,7 @@ def lung_box(lungs: tf.Tensor) -> tf.Tensor:
 
 def view_box(lungs: tf.Tensor, region: Region) -> tf.Tensor:
     """The part of the film that a view shows."""
-    return lung_box(lungs) if region == "cropped" else tf.constant([0.0, 0.0, 1.0, 1.0])
+    return lung_box(lungs) if region in ("cropped", "lungs") else tf.constant([0.0, 0.0, 1.0, 1.0])
 
 
 def view(pixels: tf.Tensor, lungs: tf.Tensor, side: int, region: Region, contrast: Contrast) -> tf.Tensor:
@@ -139,8 +139,8 @@ def view(pixels: tf.Tensor, lungs: tf.Tensor, side: int, region: Region, contras
 
     A masked view blanks all but the lungs, and always has the standard contrast, set by the lungs.
     """
-    square = resample(pixels, side, view_box(lungs, region))
-    if region == "masked":
-        mask = tf.image.resize(lungs, [side, side])
+    square = resample(pixels, side, box := view_box(lungs, region))
+    if region in ("masked", "lungs"):
+        mask = resample(lungs, side, box) if region == "lungs" else tf.image.resize(lungs, [side, side])
         return standardise(square, mask) * mask
     return {"standard": standardise, "equalised": _equalise, "local": _local}[contrast](square)

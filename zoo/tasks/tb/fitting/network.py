@@ -61,15 +61,14 @@ def train_classifier(
     schedule: Schedule,
     checkpoint: Path,
     augmentation: str | None = "strong",
-    targets: np.ndarray | None = None,
 ) -> History:
-    """Fit each of the network's logits to `truth`, or to softer `targets`. Both classes weigh the same.
+    """Fit each of the network's logits to `truth`. Both classes weigh the same.
 
     `augmentation` is "strong", "light", or None for inputs that are not films.
     """
     training, validation = rows
     weights = (len(training) / 2 / np.bincount(truth[training], minlength=2).clip(1))[truth]
-    labels = np.stack([truth if targets is None else targets, weights], 1).astype(np.float32)
+    labels = np.stack([truth, weights], 1).astype(np.float32)
 
     def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, np.ndarray]:
         if augmentation:
