@@ -6,8 +6,8 @@ from PIL import Image
 import zoo
 from tests.support import PORTRAIT, face, loaded, write
 from training.age import __main__ as script
-from zoo.tasks.age.labels.groups import SPANS, group_index
-from zoo.tasks.age.pipeline import summarise
+from zoo.tasks.age.labels.groups import PAPER_GROUPS, SPANS, group_index
+from zoo.tasks.age.pipeline import describe_faces, summarise
 
 
 def labels(data):
@@ -25,6 +25,33 @@ def test_the_age_lies_in_the_likeliest_group(seed):
 
 def test_a_certain_age_comes_back():
     np.testing.assert_allclose(summarise(tf.eye(101))[0], np.arange(101), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_interval_holds_the_age_and_its_share_of_the_distribution(seed):
+    rng = np.random.default_rng(seed)
+    bells = (
+        -0.5 * ((np.arange(101) - rng.uniform(25, 75, (50, 1))) / (spread := rng.uniform(3, 8, (50, 1)))) ** 2
+    )
+    said = describe_faces(tf.nn.softmax(np.float32(bells)), PAPER_GROUPS, 0.1)
+    low, high = said["intervals"].numpy().T
+    assert np.all((low <= said["ages"]) & (said["ages"] <= high))
+    np.testing.assert_allclose(high - low, 2 * 1.2816 * spread[:, 0], rtol=0.03)
+
+
+def test_a_turned_face_gets_no_age_and_does_not_hide_an_upright_one():
+    model, upright = loaded("age-fast"), face()
+    assert not any(
+        result.faces for result in model.predict([np.rot90(upright, turns) for turns in (1, 2, 3)])
+    )
+    (result,) = model.predict(np.hstack([upright[::-1], upright, np.rot90(upright)]))
+    assert [round(found.box[0] // 128) for found in result.faces] == [1] and result.dominant_face == 0
+
+
+def test_pets_get_no_age_and_close_profiles_do(data):
+    pets = loaded("age-fast").predict(sorted((data / "negatives" / "pets").iterdir())[::4])
+    faces = loaded("age-fast").predict(sorted((data / "fairface" / "train").iterdir())[::200])
+    assert np.mean([bool(r.faces) for r in pets]) <= 0.04 and np.mean([bool(r.faces) for r in faces]) >= 0.99
 
 
 def test_a_tight_crop_gets_the_photos_age():
@@ -72,5 +99,5 @@ def test_real_faces_and_knowing_its_training_data(data, tmp_path):
 
 def test_the_training_script(data, tmp_path):
     script.main(["--quick", "--only", "age-fast", "--data", str(data), "--out", str(tmp_path)])
-    assert zoo.load(tmp_path / "age-fast").manifest.headline.name == "accuracy"
-    assert (tmp_path / "age-fast-curves.png").exists()
+    model = zoo.load(tmp_path / "age-fast")
+    assert model.manifest.headline.name == "accuracy" and "Video events" in model.card

@@ -55,6 +55,13 @@ def two_heads(tmp_path_factory):
     return clip(tmp_path_factory.mktemp("video") / "two.avi", frames)
 
 
+def test_a_track_that_the_face_check_refuses_gets_no_age(two_heads, monkeypatch):
+    monkeypatch.setattr("zoo.tasks.age.pipeline._LEAST_LOGIT", 100.0)
+    frames, alerts, counts = watch(two_heads)
+    assert {found.age for frame in frames for found in frame.faces} == {None}
+    assert not alerts and counts[-1].counts["unknown"] == 2
+
+
 def test_the_commands_lines_and_files(two_heads, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     outcome = command("predict", "age-fast", two_heads, PORTRAIT, "--json", "--interval", 1, "--out", "out")

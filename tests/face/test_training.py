@@ -31,7 +31,7 @@ def test_each_top_classifier_learns_and_runs_in_the_export(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pairing", "shape"), list(zip(get_args(Pairing), [(32, 64, 1), (32, 32, 3), (64, 32, 1)], strict=True))
+    ("pairing", "shape"), list(zip(get_args(Pairing), [(64, 128, 3), (64, 64, 9), (128, 64, 3)], strict=True))
 )
 def test_the_pairings(pairing, shape):
     assert face_hybrid(pairing).get_layer("net1-conv0").input.shape[1:] == shape

@@ -68,6 +68,31 @@ def test_what_is_no_upright_film_is_refused_here_and_when_served(kind, served):
         assert good.label in ("tb", "not_tb")
 
 
+@pytest.mark.parametrize("half", [np.s_[:256], np.s_[256:], np.s_[:, :256], np.s_[:, 256:]])
+def test_half_a_film_is_refused(half):
+    with pytest.raises(zoo.InputError, match="part of a lung is outside the picture"):
+        probability(film(1)[half])
+
+
+def test_a_screenshot_is_refused():
+    screen = np.full((640, 960), 45, np.uint8)
+    screen[:50], screen[50:, :170], screen[80:592, 300:812] = 200, 150, film(1)
+    for n in range(10):
+        cv2.putText(screen, f"Series {n}", (10, 100 + 50 * n), 0, 0.8, 0, 2)
+        cv2.rectangle(screen, (10 + 60 * n, 8), (50 + 60 * n, 42), 90, -1)
+    with pytest.raises(zoo.InputError, match="viewer's window"):
+        probability(screen)
+
+
+def test_any_disease_is_at_least_as_likely_as_tb_and_goes_with_the_weights():
+    clear, spotted = loaded("tb-fast").predict([film(), film(3, spots=True)])
+    assert clear.tb_probability <= clear.abnormal_probability < spotted.abnormal_probability <= 1
+    (model := loaded("tb-fast").copy()).network.get_layer("layernorm").beta.assign_add(
+        np.full(384, 0.01, np.float32)
+    )
+    assert model.predict(film())[0].abnormal_probability is None
+
+
 def test_a_refused_row_carries_no_score():
     model = loaded("tb-fast")
     outputs = model.run(model.signatures()["serving_default"])(

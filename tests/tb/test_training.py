@@ -1,39 +1,63 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 import zoo
 from tests.support import film, need_hub
+from training.accelerated.jobs import Workshop
+from training.accelerated.plan import TRAINING
 from training.tb.__main__ import main
-from training.tb.ensemble import PAPER, fit_whole
+from training.tb.ensemble import DRAFT, PAPER, fit_whole
+from training.tb.learning.ensemble import trainings
+from training.tb.left_out import LeftOut
+from training.tb.plan import list_films
 from training.tb.study import Study
-from zoo.tasks.tb.architecture import ENSEMBLE_SIDE
+from zoo.tasks.tb.model import TbEnsemble
 from zoo.vision.checkpoints import VGG16
 
 
 def test_no_patient_crosses_a_split(data, tmp_path):
-    study = Study.read(data, tmp_path, quick=False)
-    people = np.array([example.person for example in study.examples])
-    for fold in (*study.folds(3), study.new_site, study.shipped):
-        training, validation, test = (set(people[rows]) for rows in fold[1:])
-        assert not (training & validation or training & test or validation & test)
-    assert sorted(np.concatenate([fold.test for fold in study.folds(10)])) == list(range(700))
+    plan = list_films(Study.read(data, tmp_path, quick=False))
+    for column in ("part", "fold"):
+        assert len(set(zip(plan["patient"], plan[column], strict=True))) == len(set(plan["patient"]))
+    for name, allowed in trainings(plan, final=True):
+        assert not (
+            allowed & ((plan["site"] == name) | (np.char.add("fold-", plan["fold"].astype(str)) == name))
+        ).any()
+    assert (plan["fold"] >= 0).sum() == 700
 
 
-def test_the_script(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(Study, "folds", lambda study, count, folds=Study.folds: folds(study, count)[:1])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_threshold_keeps_any_sensitivity_at_the_worst_site(seed):
+    rng = np.random.default_rng(seed)
+    sites, truth = np.repeat(["a", "b", "c"], [80, 400, 200]), rng.random(680) < 0.5
+    plan = {"site": sites, "label": np.where(truth, "tb", "normal"), "part": np.full(680, TRAINING)}
+    logits = {site: rng.normal(rng.uniform(-1, 1) + rng.uniform(1, 3) * truth) for site in "abc"}
+    for sensitivity in (0.7, 0.9, 0.95):
+        left_out = LeftOut(plan, logits, np.ones(680, bool), sensitivity)
+        found = [left_out.calls(site)[truth & (sites == site)].mean() for site in "abc"]
+        assert sensitivity <= min(found) < sensitivity + 0.06
+
+
+def test_the_script(data, tmp_path):
     main(["--quick", "--data", str(data), "--out", str(tmp_path)])
-    for name, headline in {"lung-segmenter": "Dice", "tb-ensemble": "AUC", "tb-fast": "AUC"}.items():
-        assert zoo.load(tmp_path / name).manifest.headline.name == headline
+    for name, headline in {
+        "lung-segmenter": "Dice",
+        "tb-ensemble": "left-out",
+        "tb-fast": "left-out",
+    }.items():
+        assert headline in zoo.load(tmp_path / name).manifest.headline.name
 
 
 def test_the_papers_schedule_trains_all_three_networks_whole(tmp_path):
     from safetensors.numpy import load_file
 
     imagenet = load_file(need_hub(VGG16.fetch))["features.0.weight"].transpose(2, 3, 1, 0)
-    films = np.stack([film(seed, spots=seed)[:ENSEMBLE_SIDE, :ENSEMBLE_SIDE, None] for seed in range(2)])
-    rows, schedule = (np.arange(2), np.arange(0)), replace(PAPER, epochs=1, batch_size=1)
-    network = fit_whole(films, np.arange(2), rows, schedule, tmp_path / "whole.npz")
+    films = np.stack([film(seed, spots=seed)[:300:4, :300:4, None] for seed in range(2)])
+    (model := TbEnsemble(DRAFT, {})).revise(config=model.manifest.config | {"input_shape": [75, 75, 1]})
+    schedule, shop = replace(PAPER, epochs=1, batch_size=1), Workshop(tmp_path, tmp_path, True)
+    network = fit_whole(model, films, np.arange(2), np.arange(2), schedule, shop)
     for layer in ("features-0", "custom-features-0"):
         assert 0 < np.abs(network.get_layer(layer).kernel - imagenet).max() < 1e-4
     assert np.any(network.get_layer("head-inception_v3").kernel.numpy())

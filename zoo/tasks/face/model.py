@@ -290,7 +290,7 @@ class FaceHybrid(Verifier):
 
     settings_type = HybridSettings
     signature_name = VERIFY
-    calibration_photos = 250
+    calibration_photos = 150
 
     @property
     def framing(self) -> Framing:
