@@ -1,5 +1,6 @@
 """The manual: its figures, its links, and its examples, which run on files made here."""
 
+import json
 import re
 import shlex
 import shutil
@@ -124,3 +125,13 @@ def test_the_other_examples_have_real_options():
     for name, *words in calls:
         typer.main.get_command(app).commands[name].make_context(name, words)
     assert len(calls) >= 4
+
+
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    names = {}
+    for cell in json.loads((ROOT / "docs" / "tour.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["served"].label == "colour" and names["served"].model.name == "tones-model"

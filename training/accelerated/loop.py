@@ -30,7 +30,7 @@ class Pace:
 
 class _Optimizer(keras.optimizers.Adam):
     def __init__(self, depths: Mapping[int, float]) -> None:
-        super().__init__(global_clipnorm=2.0)
+        super().__init__(global_clipnorm=2.0, name="optimizer")
         self.depth_of = lambda variable: depths.get(id(variable), 0.0)
         self.pace = self.add_variable((3,), name="pace")
 

@@ -19,8 +19,8 @@ from zoo.tasks.age.labels.groups import MEMBERSHIP, group_index
 from zoo.tasks.age.model import AgeEnsemble
 from zoo.tasks.age.train import backbone_terms
 
-SAMPLES = Samples(750, 1000, 150, ("face size: 32 px",), 150)
-TRAINING_SAMPLE = 400
+SAMPLES = Samples(600, 800, 100, ("face size: 32 px",), 150)
+TRAINING_SAMPLE = 300
 
 
 def _learn(model: AgeEnsemble, study: Study) -> tuple[dict[str, keras.Model], str]:

@@ -46,7 +46,8 @@ class Judged:
     def results(self, model: AgeModel, groups: Groups) -> list[AgeResult | None]:
         """The answers that the model's graph makes of these distributions, in these groups."""
         said = {
-            k: v.numpy() for k, v in describe_faces(self.years, groups, model.settings.interval_tail).items()
+            k: v.numpy()
+            for k, v in describe_faces(tf.constant(self.years), groups, model.settings.interval_tail).items()
         }
         faces = (
             Face((), float(age), group.decode(), {}, tuple(interval))
