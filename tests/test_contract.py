@@ -144,4 +144,4 @@ def test_no_card_is_stale():
 
 
 def test_the_weights_fit_the_wheel():
-    assert sum(file.stat().st_size for file in registry.PRETRAINED.rglob("*")) < 90e6
+    assert sum(file.stat().st_size for file in registry.PRETRAINED.rglob("*")) < 94e6

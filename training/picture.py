@@ -13,7 +13,7 @@ import zoo
 PICTURE = Path(__file__).parents[1] / "docs" / "results.jpg"
 TITLES = {
     "age-fast": "a public-domain portrait",
-    "tb-fast": "the average of many films",
+    "lung-segmenter": "the average of many films",
     "gait-embed": "a simulated walk",
     "expression-kasm": "a generated face",
 }
@@ -28,7 +28,7 @@ if __name__ == "__main__":
             plots.append(plt.imread(file))
     widths = [plot.shape[1] / plot.shape[0] for plot in plots]
     figure, axes = plt.subplots(
-        1, len(plots), figsize=(2.6 * sum(widths), 3), width_ratios=widths, layout="constrained"
+        1, len(plots), figsize=(2.6 * sum(widths), 3.3), width_ratios=widths, layout="constrained"
     )
     for axis, plot, (name, title) in zip(axes, plots, TITLES.items(), strict=True):
         axis.imshow(plot)

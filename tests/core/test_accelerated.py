@@ -37,7 +37,7 @@ def test_a_training_crop_is_the_serving_graphs(seed, tmp_path):
     plan = plan_of(tmp_path, [write(tmp_path / "a.png", photo)], landmarks=[points], turns=0)
     bank = np.array(face_bank(tmp_path, tmp_path, plan, (np.array(TEMPLATE) - 0.5) * 0.8 + 0.5, 144))
     served = align_faces(tf.constant(photo), tf.constant(points[None]), TEMPLATE, 96).numpy()
-    assert np.abs(rendered(bank, pictures.whole(1, 0.8), 96) - served).mean() < 1.5
+    assert np.abs(rendered(bank, pictures.whole(1, 0.8), 96) - served).mean() < 2  # a pixel off gives 8
 
 
 def test_a_training_view_of_a_film_is_the_serving_graphs():

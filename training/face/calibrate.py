@@ -85,7 +85,7 @@ def _embedder_forms(model: FaceEmbed, faces: Coded) -> Iterator[Form]:
 def _hybrid_forms(study: Study, faces: Coded) -> Iterator[Form]:
     """Its scores are no dot products, so the penalty is a regression of impostors' scores on likenesses."""
     study.model.use_crowding(None)
-    vectors = np.asarray(study.model.crowd_vectors(faces.codes))
+    vectors = study.vectors(faces)
     centres = crowds(vectors[faces.usable], vectors[faces.usable])
     likeness = vectors @ centres.T
     past = likeness.max(axis=1) - (knee := np.median(likeness.max(axis=1)[faces.usable]))

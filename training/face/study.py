@@ -65,6 +65,7 @@ class Study:
     data: Path
     lfw: Lfw
     _coded: dict[str, Coded] = field(default_factory=dict)
+    _vectors: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def pairs_a_slice(self) -> int:
@@ -170,10 +171,15 @@ class Study:
         else:
             scores = self._plain_scores(codes, pairs)
             if model.crowding:
-                scores = scores - np.asarray(model.crowding.penalties(model.crowd_vectors(codes)))[pairs].sum(
-                    1
-                )
+                scores = scores - np.asarray(model.crowding.penalties(self.vectors(faces)))[part.pairs].sum(1)
         return np.where(faces.usable[part.pairs].all(axis=1), scores, np.nan)
+
+    def vectors(self, faces: Coded) -> np.ndarray:
+        """The hybrid's `crowd_vectors` of these faces."""
+        if faces.name not in self._vectors:
+            describe = self.model.traced(self.model.crowd_vectors, faces.codes)
+            self._vectors[faces.name] = infer(describe, faces.codes, np.arange(len(faces.codes)))
+        return self._vectors[faces.name]
 
     def _score_file(self, codes: np.ndarray, pairs: np.ndarray) -> Path:
         """Where the hybrid's uncorrected scores of these pairs are kept."""

@@ -197,6 +197,14 @@ def face_hybrid(
     return keras.Model(pair, layers.Reshape((len(portions), 2))(joined), name="face_hybrid")
 
 
+def face_maps(network: keras.Model) -> list[KerasTensor]:
+    """For each of the hybrid's ConvNets, its first map with one pixel a face; or its smallest."""
+    inputs: dict[str, list[KerasTensor]] = {}
+    for layer in (layer for layer in network.layers if isinstance(layer, layers.Conv2D)):
+        inputs.setdefault(layer.name.partition("-")[0], []).append(layer.input)
+    return [min(maps, key=lambda each: max(each.shape[1] * each.shape[2], 2)) for maps in inputs.values()]
+
+
 def start_by_comparing(network: keras.Model, pairing: Pairing) -> keras.Model:
     """Change random ConvNets so that they begin as a difference between the faces.
 

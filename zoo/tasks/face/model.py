@@ -46,7 +46,6 @@ if TYPE_CHECKING:
 BACKBONE = "backbone.json"
 METRICS = {kind.file: kind for kind in (JointBayes, Whitened)}
 TOP = "top.safetensors"
-THUMBNAIL = 16  # pixels a side
 
 
 class EmbedSettings(PairSettings):
@@ -301,6 +300,10 @@ class FaceHybrid(Verifier):
         """How its ConvNets join the two faces."""
         return self.manifest.config["pairing"]
 
+    def replace_network(self, network: keras.Model) -> None:
+        super().replace_network(network)
+        self.__dict__.pop("_describer", None)
+
     def accepts(self, network: keras.Model) -> bool:
         return Model.accepts(self, network)  # its crops have one size
 
@@ -335,9 +338,18 @@ class FaceHybrid(Verifier):
         return scores - sum(self.crowding.penalties(self.crowd_vectors(side)) for side in (a, b))
 
     def crowd_vectors(self, codes: tf.Tensor) -> tf.Tensor:
-        """The ConvNets give no vector for one face, so this is a thumbnail of it and its mirror, averaged."""
-        small = tf.image.resize(codes + tf.reverse(codes, [2]), [THUMBNAIL, THUMBNAIL], "area")
-        return tf.math.l2_normalize(tf.reshape(small, [-1, small.shape[1:].num_elements()]), 1)
+        """What the ConvNets make of a face beside its mirror image, before they compare the two."""
+
+        def described(faces: tf.Tensor) -> tf.Tensor:
+            maps = self._describer(tf.concat([faces, tf.reverse(faces, [2])], 3), training=False)
+            return tf.concat([tf.math.l2_normalize(tf.reduce_mean(each, [1, 2]), 1) for each in maps], 1)
+
+        width = sum(each.shape[3] for each in self._describer.outputs)
+        return tf.math.l2_normalize(in_chunks(described, codes, 32, tf.zeros([0, width])), 1)
+
+    @cached_property
+    def _describer(self) -> keras.Model:
+        return keras.Model(self._network.input, networks.face_maps(self._network))
 
     def graph(self, **inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return self.pair_graph(**inputs)
