@@ -1,6 +1,6 @@
 """Print the table of docs/benchmarks.md. Run it on an idle machine.
 
-    python -m benchmarks --data DATA [--only NAME] [--dlib-python PYTHON]
+    python -m benchmarks --data DATA [--only NAME] [--dlib-python PYTHON] [--earlier DIR]
 
 DATA holds `lfw/`, `utkface/`, `kgbd/`, `tb/`, `shapes/` and `samples/`. PYTHON is an interpreter
 that has `face_recognition`, as from: micromamba create -p DIR -c conda-forge face_recognition "setuptools<80"
@@ -24,6 +24,7 @@ PARTS = (
     "faces",
     "sface",
     "detectors",
+    "earlier",
     "tb",
     "gait",
     "expression",
@@ -37,6 +38,7 @@ if __name__ == "__main__":
     )
     options.add_argument("--only", choices=PARTS, action="append")
     options.add_argument("--dlib-python")
+    options.add_argument("--earlier", type=Path, help="a folder of 0.1.0's models, each saved under its name")
     arguments = options.parse_args()
     rows: list[Comparison] = []
     for part in arguments.only or PARTS:

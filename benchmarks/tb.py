@@ -31,7 +31,15 @@ def run(arguments: Namespace) -> Iterator[Comparison]:
         large = cv2.imencode(".png", (pixels.clip(0, 255) * (16 if bits == 16 else 1)).astype(kind))[
             1
         ].tobytes()
-        ours, theirs = medians(
-            partial(fast.predict, large), partial(tf.io.decode_png, large, 1, kind), repeats=7
+        ours, decoding, small = medians(
+            partial(fast.predict, large),
+            partial(tf.io.decode_png, large, 1, kind),
+            partial(fast.predict, film),
+            repeats=7,
         )
-        yield beside(f"tb-fast, a 4,892 px PNG of {bits} bits", ours, "decoding it", theirs)
+        yield beside(
+            f"tb-fast, a 4,892 px PNG of {bits} bits",
+            ours,
+            "decoding it, and a 512 px film",
+            decoding + small,
+        )

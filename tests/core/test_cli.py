@@ -45,7 +45,7 @@ def test_one_bad_file_does_not_stop_the_rest(command, tmp_path):
     bad, good = json_lines(done.out)
     assert done.status == 1
     assert bad["error"] == f"{tmp_path / 'in' / 'a.jpg'}: the file is empty."
-    assert good["faces"][0].keys() == {"box", "age", "group", "probabilities"}
+    assert good["faces"][0].keys() == {"box", "age", "group", "probabilities", "interval"}
     assert good["model"].keys() == {"name", "checksum"}
     assert Image.open(tmp_path / "plots" / "sub" / "照片 1.plot.png").width > 600
 

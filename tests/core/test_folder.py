@@ -103,7 +103,7 @@ def test_a_strangers_folder_runs_no_code_and_writes_nowhere_else(folder, tmp_pat
         {"weights.safetensors": trap}
     )
     edit(folder, files=files, name="../../elsewhere")
-    with pytest.raises(zoo.ModelError, match="do not fit"):
+    with pytest.raises(zoo.ModelError, match="weights are damaged"):
         zoo.load(folder).predict(PORTRAIT)
     with pytest.raises(zoo.ServingError, match="A served name"):
         zoo.load(folder).export(tmp_path / "repo" / "deep")
@@ -127,6 +127,7 @@ def test_a_published_folder(folder, tmp_path, monkeypatch):
     assert zoo.load("hf://ann/ages@v2").manifest.identity == loaded("age-fast").manifest.identity
     assert asked == [
         ("ann/ages", "manifest.json", "v2"),
+        ("ann/ages", "face_check.safetensors", "c0ffee"),
         ("ann/ages", "seen.safetensors", "c0ffee"),
         ("ann/ages", "weights.safetensors", "c0ffee"),
     ]
