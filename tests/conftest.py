@@ -8,6 +8,7 @@ from pathlib import Path
 import keras
 import pytest
 import tensorflow as tf
+from tensorflow.python.util import tf_stack
 
 from tests.support import loaded
 from zoo.cli import main
@@ -17,6 +18,8 @@ gc.freeze()  # tracing makes so many objects that collecting among TensorFlow's 
 gc.set_threshold(50_000)
 tf.debugging.disable_traceback_filtering()
 keras.config.disable_traceback_filtering()
+_STACK = tf_stack.extract_stack()
+tf_stack.extract_stack = lambda *_, **__: _STACK  # each traced op would record pytest's deep stack
 
 
 @pytest.fixture(scope="session", autouse=True)

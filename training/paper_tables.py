@@ -69,7 +69,7 @@ def _face() -> str:
         for row, paper in _FACE.items()
     ]
     rows = [(*row, _ours("face-hybrid", "pairs.txt alone", row[0], "accuracy")) for row in rows]
-    text = table(("accuracy, ours / the paper's", *_PAIRINGS, "ours, lateral, `pairs.txt` alone"), rows)
+    text = table(("accuracy, ours / the paper's", *_PAIRINGS, "ours, lateral, pairs.txt alone"), rows)
     return (
         f"{text}\n\nOur first three columns use identities, alignment and outside data, which the paper's "
         "do not. The last has only our alignment. Layered and stack had shorter runs than lateral, which "

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from safetensors import safe_open
 
 import zoo
 from tests import tiny
@@ -13,6 +14,7 @@ from zoo.tasks.age.architecture import YearsInGroups
 from zoo.tasks.age.fitting import heads
 from zoo.tasks.age.labels.groups import MEMBERSHIP, group_index
 from zoo.vision.backbones import resnet50, vgg16_fc7
+from zoo.vision.checkpoints import RESNET50, VGG16
 from zoo.vision.vggface import VGG_FACE, VGGFACE2
 
 
@@ -120,7 +122,8 @@ def test_the_papers_schedule(data, tmp_path):
         ["--quick", "--only", "age-ensemble", "--paper-schedule", "--data", str(data), "--out", str(tmp_path)]
     )
     model = zoo.load(tmp_path / "age-ensemble")
-    assert "trained whole, with Adadelta" in model.card and "resnet50, test" in model.card
-    for name in ("features-0", "conv1"):
-        ours, hub = (each.network.get_layer(name).kernel.numpy() for each in (model, loaded("age-ensemble")))
-        assert 0 < np.abs(ours - hub).max() < 0.01
+    assert "trained whole on UTKFace, with Adadelta" in model.card and "resnet50, test" in model.card
+    for name, checkpoint, key in [("features-0", VGG16, "features.0"), ("conv1", RESNET50, "conv1")]:
+        with safe_open(checkpoint.fetch(), "np") as tensors:
+            hub = tensors.get_tensor(f"{key}.weight").transpose(2, 3, 1, 0)
+        assert 0 < np.abs(model.network.get_layer(name).kernel.numpy() - hub).max() < 0.01

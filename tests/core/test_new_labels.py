@@ -10,22 +10,23 @@ from zoo.data.classes import classed_files
 from zoo.serving.scan import faults
 
 
+def striped(pixels):
+    return np.uint8(0.9 * pixels + 8 * (np.arange(len(pixels)) // 12 % 2)[:, None])
+
+
 def test_films_get_labels_that_evaluate_export_and_serve(command, tmp_path, served):
     for seed in range(1, 10):
-        pixels = film(seed, spots=seed % 3 == 1)
-        write(
-            tmp_path / "data" / ("Zoë", "spotted", "=mirrored")[seed % 3] / f"{seed}.png",
-            pixels[:, :: -1 if seed % 3 == 2 else 1],
-        )
+        pixels = striped(film(seed)) if seed % 3 == 2 else film(seed, spots=seed % 3 == 1)
+        write(tmp_path / "data" / ("Zoë", "spotted", "=striped")[seed % 3] / f"{seed}.png", pixels)
     assert (
         command("finetune", "tb-fast", tmp_path / "data", "--new-labels", "--out", tmp_path / "mine").status
         == 0
     )
     done = command(
-        "predict", tmp_path / "mine", sample := write(tmp_path / "new.png", film(50)[:, ::-1]), "--json"
+        "predict", tmp_path / "mine", sample := write(tmp_path / "new.png", striped(film(50))), "--json"
     )
     (answer,) = json_lines(done.out)
-    assert answer.keys() == {"input", "model", "label", "probabilities"} and answer["label"] == "=mirrored"
+    assert answer.keys() == {"input", "model", "label", "probabilities"} and answer["label"] == "=striped"
     assert sum(answer["probabilities"].values()) == pytest.approx(1, abs=1e-4)
     assert not re.search(
         r"\btb|_tb", json.dumps([answer["model"], answer["probabilities"], done.err]), re.IGNORECASE

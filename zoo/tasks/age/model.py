@@ -26,8 +26,8 @@ from zoo.tasks.age import pipeline
 from zoo.tasks.age.architecture import SIDE, TEMPLATE, face_check
 from zoo.tasks.age.evaluate import age_figures
 from zoo.tasks.age.labels.groups import GROUPS, Groups
+from zoo.tasks.age.pipeline import Settings
 from zoo.tasks.age.results import AgeResult, Face
-from zoo.tasks.age.settings import Settings
 from zoo.vision.checkpoints import RESNET18, RESNET50, VGG16
 from zoo.vision.faces import Detector, FaceBatch, Framing, find_faces, load_detector, subject_faces
 from zoo.vision.files import decode_pixels

@@ -1,9 +1,11 @@
 """From encoded photos to ages, in TensorFlow ops."""
 
 from collections.abc import Callable
+from typing import Annotated, Literal
 
 import keras
 import tensorflow as tf
+from pydantic import BaseModel, Field
 
 from zoo.ops.batches import in_chunks, pad_rows
 from zoo.tasks.age.labels.groups import OLDEST, PAPER_GROUPS, Groups
@@ -12,6 +14,18 @@ from zoo.vision.faces import FaceBatch
 _LEAST_LOGIT = 1.0  # of the face check; it drops 0.3% of FairFace's validation faces
 
 Years = Callable[[tf.Tensor], tf.Tensor]  # from crops to a distribution over the years for each
+
+Chance = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """An age model's `settings` in its manifest. The defaults are those of soma-zoo 0.1's folders."""
+
+    detector: Literal["mtcnn", "yunet", "haar"] = "mtcnn"
+    one_view: bool = False  # a photo's faces are judged without their mirror images
+    interval_tail: Chance = 0.1  # of a face's distribution, on either side of its 80% interval
+    child_chance: Chance = 0.8  # the pooled probabilities that raise an alert
+    older_chance: Chance = 0.8
 
 
 def year_probabilities(network: keras.Model, inputs: tf.Tensor, mirror: bool = True) -> tf.Tensor:

@@ -13,8 +13,7 @@ from zoo.errors import ModelError
 from zoo.model import StrPath
 from zoo.store.manifest import Manifest
 from zoo.tasks.age.labels.groups import OLDEST, Groups
-from zoo.tasks.age.pipeline import are_faces, judge_crops
-from zoo.tasks.age.settings import Settings
+from zoo.tasks.age.pipeline import Settings, are_faces, judge_crops
 from zoo.tasks.age.video.pooling import UNKNOWN, AgedPerson
 from zoo.tasks.age.video.results import Alert, Counts, TrackedFace
 from zoo.vision.captions import Caption
