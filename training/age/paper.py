@@ -62,7 +62,7 @@ def train(model: AgeEnsemble, study: Study, arguments: Namespace) -> tuple[dict[
     crops, spans, used = prepared["inputs"], spans_of([*first, *second]), np.flatnonzero(usable)
     rows, note = (used[used < len(first)], used[used >= len(first)]), "The backbones stayed frozen."
     if arguments.paper_schedule:
-        schedule = replace(PAPER, epochs=1, batch_size=4) if quick else PAPER
+        schedule = replace(PAPER, epochs=1, batch_size=4, keep_last=True) if quick else PAPER
         for member in MEMBERS:
             train_whole(
                 model.network, member, crops, group_index(spans[:, 0]), rows, schedule, work / f"{member}.npz"
