@@ -19,7 +19,7 @@ from zoo.learning.comparison import Scores
 from zoo.learning.features import forward_pass, infer, tabulate
 from zoo.learning.heads import logistic_head
 from zoo.learning.job import Job, TrainingResult
-from zoo.learning.loop import History, fit
+from zoo.learning.loop import History, Schedule, fit
 from zoo.learning.request import Request
 from zoo.learning.trainer import Trainer
 from zoo.metrics.intervals import share
@@ -54,6 +54,14 @@ class ClassifierTrainer(LabelTrainer[Any]):
     def kept_files(self) -> dict[str, bytes]:
         """Those of the parent's files that the new model needs."""
         return self.parent.files
+
+    def stem(self, network: keras.Model) -> str:
+        """The last layer that stays frozen by default, or "none"."""
+        return "none"
+
+    def schedule(self, job: Job) -> Schedule:
+        """How the network trains under its new head."""
+        return job.schedule(epochs=12, learning_rate=5e-5, batch_size=16)
 
     @classmethod
     def for_request(cls, parent: Any, request: Request) -> Trainer[Any]:
@@ -128,7 +136,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
                 f"A new head for {len(model.manifest.labels)} labels was first fitted by logistic regression."
             )
         if not (self.is_new and job.head_only) or self.request.given(("epochs", "callbacks")):
-            job.freeze(network, "backbone" if model.backbones.stay_on_hub else "none")
+            job.freeze(network, "backbone" if model.backbones.stay_on_hub else self.stem(network))
             history = self._fit_network(network, pictures, classes, job)
         return TrainingResult(history, notes)
 
@@ -165,7 +173,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
                 "val_accuracy": float(np.mean(logits.argmax(axis=1) == classes[validation])),
             }
 
-        schedule = job.schedule(epochs=12, learning_rate=5e-5, batch_size=16)
+        schedule = self.schedule(job)
         checked = validate if len(validation) else None
         return fit(
             network, training, make_batch, loss, schedule, job.checkpoint, checked, (pictures, classes)

@@ -28,7 +28,7 @@ from zoo.tasks.tb.evaluate import scored
 from zoo.tasks.tb.films.masks import dice
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import overview_masks, predict_logits, train_classifier, train_segmenter
-from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, ScreeningModel
+from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, ScreeningModel, ViewModel
 from zoo.tasks.tb.results import NOT_A_DEVICE, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.vision import augment
@@ -38,6 +38,17 @@ FOLDS = 5
 # A few hundred films cannot improve a backbone's first stage, which is slow to train. Each ends here.
 STEMS = {"resnet18": "layer1-1-bn2", "dinov2": block_end(2)}
 _ONE_PICTURE = 0.96
+
+
+def _stem(network: keras.Model) -> str:
+    return next((layer.name for layer in network.layers if layer.name in STEMS.values()), "none")
+
+
+def _schedule(model: ViewModel[Any], job: Job, dino_rate: float) -> Schedule:
+    """A convolutional network's rate wrecks DINOv2's features."""
+    if model.manifest.config.get("backbone") == "dinov2" and not job.head_only:
+        return job.gentle_schedule(12, dino_rate, 16)
+    return job.schedule(12, 5e-5, 16)
 
 
 class FilmClassifierTrainer(ClassifierTrainer):
@@ -50,6 +61,12 @@ class FilmClassifierTrainer(ClassifierTrainer):
 
     def kept_settings(self) -> dict[str, Any]:
         return self.parent.view_settings.model_dump()
+
+    def stem(self, network: keras.Model) -> str:
+        return _stem(network)
+
+    def schedule(self, job: Job) -> Schedule:
+        return _schedule(self.parent, job, 4e-6)
 
     def kept_files(self) -> dict[str, bytes]:
         return {name: content for name, content in self.parent.files.items() if name != ABNORMAL}
@@ -158,13 +175,8 @@ class TbFastTrainer(ScreeningTrainer):
     def fit(self, model: ScreeningModel, job: Job) -> TrainingResult:
         if self.request.from_scratch:
             model.restart()
-        stem = next((layer.name for layer in model.network.layers if layer.name in STEMS.values()), "none")
-        job.freeze(model.network, stem)
-        is_dino = model.manifest.config["backbone"] == "dinov2"  # which a high rate wrecks
-        schedule = (job.gentle_schedule if is_dino and not job.head_only else job.schedule)(
-            12, 2e-5 if is_dino else 5e-5, 16
-        )
-        history, notes = self.train_network(model.network, job, schedule), []
+        job.freeze(model.network, _stem(model.network))
+        history, notes = self.train_network(model.network, job, _schedule(model, job, 2e-5)), []
         if ABNORMAL in model.files and not job.head_only:
             model.drop_abnormal_head()
             notes = ["The parent's head for any disease does not fit the new features, and was dropped."]
