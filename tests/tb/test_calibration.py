@@ -83,3 +83,11 @@ def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(tmp_pat
     tuned = loaded("tb-fast").finetune(tmp_path, epochs=1)
     assert tuned.settings.calibrations != loaded("tb-fast").settings.calibrations
     assert [part.figures[0].n for part in tuned.manifest.measurements] == [22] * 3
+
+
+def test_folding_the_calibration_into_the_head_changes_no_answer():
+    (model := loaded("tb-fast").copy()).fold_calibration()
+    before, after = (each.predict(film(1, spots=True))[0] for each in (loaded("tb-fast"), model))
+    assert after.tb_probability == pytest.approx(before.tb_probability, abs=1e-4)
+    assert after.members["dinov2"] == pytest.approx(after.tb_probability, abs=1e-4)
+    assert (after.threshold, after.label) == (before.threshold, before.label)

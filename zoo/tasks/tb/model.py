@@ -345,6 +345,17 @@ class TbFast(ScreeningModel):
     def members(self) -> tuple[str, ...]:
         return (self.manifest.config["backbone"],)
 
+    def fold_calibration(self) -> None:
+        """Move the calibration into the head, which changes no probability.
+
+        Training then need not bend the features to put the logits' scale right.
+        """
+        head = next((layer for layer in self.network.layers if layer.name == "head"), None)
+        if head is not None and (fitted := self.settings.calibrations.get("soft")):
+            kernel, bias = head.get_weights()
+            head.set_weights([fitted.slope * kernel, fitted.slope * bias + fitted.intercept])
+            self._set(calibrations={"soft": fitted.model_copy(update={"slope": 1.0, "intercept": 0.0})})
+
 
 class TbEnsemble(ScreeningModel):
     """The paper's three networks on the masked lungs, and their vote."""

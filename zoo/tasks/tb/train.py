@@ -28,7 +28,7 @@ from zoo.tasks.tb.evaluate import scored
 from zoo.tasks.tb.films.masks import dice
 from zoo.tasks.tb.fitting import heads
 from zoo.tasks.tb.fitting.network import overview_masks, predict_logits, train_classifier, train_segmenter
-from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, ScreeningModel, ViewModel
+from zoo.tasks.tb.model import ABNORMAL, LABELS, LungSegmenter, ScreeningModel, TbFast, ViewModel
 from zoo.tasks.tb.results import NOT_A_DEVICE, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.vision import augment
@@ -44,10 +44,10 @@ def _stem(network: keras.Model) -> str:
     return next((layer.name for layer in network.layers if layer.name in STEMS.values()), "none")
 
 
-def _schedule(model: ViewModel[Any], job: Job, dino_rate: float) -> Schedule:
+def _schedule(model: ViewModel[Any], job: Job) -> Schedule:
     """A convolutional network's rate wrecks DINOv2's features."""
     if model.manifest.config.get("backbone") == "dinov2" and not job.head_only:
-        return job.gentle_schedule(12, dino_rate, 16)
+        return job.gentle_schedule(12, 4e-6, 16)
     return job.schedule(12, 5e-5, 16)
 
 
@@ -66,7 +66,7 @@ class FilmClassifierTrainer(ClassifierTrainer):
         return _stem(network)
 
     def schedule(self, job: Job) -> Schedule:
-        return _schedule(self.parent, job, 4e-6)
+        return _schedule(self.parent, job)
 
     def kept_files(self) -> dict[str, bytes]:
         return {name: content for name, content in self.parent.files.items() if name != ABNORMAL}
@@ -175,8 +175,10 @@ class TbFastTrainer(ScreeningTrainer):
     def fit(self, model: ScreeningModel, job: Job) -> TrainingResult:
         if self.request.from_scratch:
             model.restart()
+        elif isinstance(model, TbFast):
+            model.fold_calibration()
         job.freeze(model.network, _stem(model.network))
-        history, notes = self.train_network(model.network, job, _schedule(model, job, 2e-5)), []
+        history, notes = self.train_network(model.network, job, _schedule(model, job)), []
         if ABNORMAL in model.files and not job.head_only:
             model.drop_abnormal_head()
             notes = ["The parent's head for any disease does not fit the new features, and was dropped."]
