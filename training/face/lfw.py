@@ -95,10 +95,9 @@ class Lfw:
         """The usable photos of these folds."""
         return np.flatnonzero(crops.usable & np.isin(self.photo_folds, folds))
 
-    def pairs_of(self, *folds: int, crops: Crops | None = None) -> Pairs:
-        """The pairs of these folds; with `crops`, only those of two usable photos."""
-        usable = True if crops is None else crops.usable[self.pairs.rows].all(axis=1)
-        return self.pairs.where(np.isin(self.pair_folds, folds) & usable)
+    def pairs_of(self, *folds: int) -> Pairs:
+        """The pairs of these folds."""
+        return self.pairs.where(np.isin(self.pair_folds, folds))
 
     def crops(self, model: Verifier, name: str) -> Crops:
         """The model's crops, cached under this name."""

@@ -5,12 +5,13 @@ The part "test" is scored.
 """
 
 import csv
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+
+from zoo.data.splits import stable_fraction
 
 Part = Literal["training", "validation", "test"]
 
@@ -19,13 +20,8 @@ TODDLERS = "aged 1-2, from UTKFace"
 _BANDS = {"0-2": CHILDREN[0], "3-9": CHILDREN[1], "03-Sep": CHILDREN[1]}  # the last is a spreadsheet's "3-9"
 
 
-def _draw(name: str) -> float:
-    """A number from 0 to 1 that depends on the name alone."""
-    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
-
-
 def _part(name: str, held_out: float) -> Part:
-    draw = _draw(name)
+    draw = stable_fraction(name)
     return "test" if draw < held_out else "validation" if draw < 2 * held_out else "training"
 
 
@@ -63,7 +59,7 @@ def fairface(folder: Path, part: Part, adults: int, children: int) -> Photos:
     chosen = [
         (file, name)
         for name in sorted(slices)
-        for file in sorted(slices[name], key=_draw)[: children if name in CHILDREN else adults]
+        for file in sorted(slices[name], key=stable_fraction)[: children if name in CHILDREN else adults]
     ]
     paths, groups = [folder / file for file, _ in chosen], np.array([name for _, name in chosen])
     return Photos(f"fairface-{part}", paths, np.arange(len(paths)), groups)
@@ -79,7 +75,7 @@ def fiw(folder: Path, part: Part, most: int, families: int | None = None) -> Pho
         (path, person, family)
         for person, name in enumerate(sorted(members))
         if (family := name.split("-")[0]) in kept
-        for path in sorted(members[name].glob("*.jpg"), key=lambda path: _draw(path.name))[:most]
+        for path in sorted(members[name].glob("*.jpg"), key=lambda path: stable_fraction(path.name))[:most]
     ]
     paths, people, groups = zip(*rows, strict=True)
     return Photos(f"fiw-{part}", list(paths), np.array(people), np.array(groups))
@@ -92,5 +88,5 @@ def toddlers(folder: Path, part: Part, most: int) -> Photos:
     """
     young = (path for path in folder.rglob("*.jpg") if path.name.startswith(("1_", "2_")))
     chosen = (path for path in young if _part(f"utkface/{path.name}", 0.5) == part)
-    paths = sorted(chosen, key=lambda path: _draw(path.name))[:most]
+    paths = sorted(chosen, key=lambda path: stable_fraction(path.name))[:most]
     return Photos(f"toddlers-{part}", paths, np.arange(len(paths)), np.full(len(paths), TODDLERS))

@@ -21,6 +21,7 @@ def _named(network: "keras.Model", skip: Collection[str] = ()) -> Iterator[tuple
 
 
 def _compact(value: np.ndarray) -> np.ndarray:
+    value = np.asarray(value, order="C")
     with np.errstate(over="ignore"):
         half = value.astype(np.float16)
     return half if np.array_equal(half, value) else value
@@ -36,10 +37,14 @@ def pack(network: "keras.Model", skip: Collection[str] = (), updates: Updates | 
     published = {
         f"{layer.name}/kernel" for layer in network.layers if is_updated(layer) or layer.name in updates
     }
-    tensors = {name: weight.numpy() for name, weight in _named(network, skip) if name not in published}
+    tensors = {
+        name: _compact(weight.numpy()) for name, weight in _named(network, skip) if name not in published
+    }
     for layer, factors in updates.items():
-        tensors |= {f"{layer}/{name}": factor for name, factor in zip(FACTORS, factors, strict=True)}
-    return save({name: _compact(np.asarray(value, order="C")) for name, value in tensors.items()})
+        tensors |= {
+            f"{layer}/{name}": _compact(factor) for name, factor in zip(FACTORS, factors, strict=True)
+        }
+    return save(tensors)
 
 
 def read(content: bytes) -> dict[str, np.ndarray]:

@@ -22,6 +22,7 @@ from zoo.tasks.face.architecture import (
     PORTION_SIDE,
     PORTIONS,
     Pairing,
+    face_maps,
     start_by_comparing,
 )
 
@@ -76,10 +77,10 @@ class Hybrid:
         # Where a map is one pixel a face, that pixel is the face's code. A layered pair has no such place.
         codes = [
             layers.BatchNormalization(momentum=0.9)(
-                layers.Dense(CODE, use_bias=False)(layers.Reshape((2, -1))(layer.input))
+                layers.Dense(CODE, use_bias=False)(layers.Reshape((2, -1))(maps))
             )
-            for layer in self.network.layers
-            if isinstance(layer, layers.Conv2D) and sorted(layer.input.shape[1:3]) == [1, 2]
+            for maps in face_maps(self.network)
+            if sorted(maps.shape[1:3]) == [1, 2]
         ]
         self.tapped = keras.Model(self.network.input, [self.network.output, *codes])
         self.centres = [Centres(len(self.named) + len(self.unnamed), CODE) for _ in codes]
