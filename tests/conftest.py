@@ -1,16 +1,21 @@
+import copy
 import gc
 import logging
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import pytest
 import tensorflow as tf
 from tensorflow.python.util import tf_stack
+from threadpoolctl import threadpool_limits
 
+import zoo
 from tests.support import loaded
+from zoo import registry
 from zoo.cli import main
 from zoo.serving.server import Server
 
@@ -20,6 +25,21 @@ tf.debugging.disable_traceback_filtering()
 keras.config.disable_traceback_filtering()
 _STACK = tf_stack.extract_stack()
 tf_stack.extract_stack = lambda *_, **__: _STACK  # each traced op would record pytest's deep stack
+
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # see `optimised`
+if (
+    "PYTEST_XDIST_WORKER" in os.environ
+):  # each has a core of its own, and idle threads would spin on the other
+    os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    threadpool_limits(1)
+
+
+@pytest.fixture
+def optimised():
+    """Graphs are optimised, as they are for users. In most tests that would take longer than running them."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,6 +80,13 @@ class Outcome:
     err: str
 
 
+def _load_traced(model, load=zoo.load, **options):
+    """A command never changes the network of the model that it loads, so it can share a traced one."""
+    if model in registry.offline_models() and all(value is None for value in options.values()):
+        return copy.copy(loaded(model))
+    return load(model, **options)
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs `zoo ...` in this process."""
@@ -70,7 +97,8 @@ def command(monkeypatch, capsys):
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["zoo", *map(str, words)])
         capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
+        with pytest.raises(SystemExit) as stop, monkeypatch.context() as patch:
+            patch.setattr("zoo.cli.terminal.zoo", SimpleNamespace(load=_load_traced))
             main()
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 

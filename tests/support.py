@@ -19,9 +19,17 @@ PORTRAIT = portrait()[1]
 @cache
 def loaded(name):
     """A pretrained model that tests share, and must not change."""
+    if name.endswith("-ensemble"):
+        need_large_downloads()
     model = zoo.load(name)
     need_hub(model.networks)
     return model
+
+
+def need_large_downloads():
+    """Skip unless ZOO_TEST_DOWNLOADS allows the 840 MB of VGG16, ResNet-50, InceptionV3 and DINOv2."""
+    if not os.environ.get("ZOO_TEST_DOWNLOADS"):
+        pytest.skip("ZOO_TEST_DOWNLOADS is not set")
 
 
 def need_hub(action):

@@ -53,7 +53,7 @@ def test_build_gives_a_keras_model(name):
 
 
 @every_model
-def test_known_answer(name):
+def test_known_answer(name, optimised):
     model = loaded(name)
     got = answer(model.predict([sample(name)])[0])
     ((row, _),) = model.ask("serving_default", [sample(name)])

@@ -19,7 +19,7 @@ from zoo.errors import DataError, InputError, ModelError
 from zoo.inference.batching import Feed, Row, Runner, run_rows
 from zoo.inference.display import html_table
 from zoo.inference.results import Failure, R, Results
-from zoo.inference.signature import DEFAULT_SIGNATURE, Graph, Signature, compiled
+from zoo.inference.signature import DEFAULT_SIGNATURE, Compiled, Graph, Signature
 from zoo.metrics.evaluation import Evaluation, report_failures
 from zoo.ops.changes import compute_alike, fingerprinter
 from zoo.progress import track
@@ -59,7 +59,7 @@ class Model(ABC, Generic[R]):
         self.manifest, self.files = manifest, files
         self.options: dict[str, Any] = {}  # those given to `zoo.load`
         self.stored: Identity | None = None  # what its folder held when it was loaded or saved
-        self._runners: dict[str, Runner] = {}
+        self._runners: dict[str, Compiled] = {}
         self._foreign = False  # whether `network` was assigned, and not made by this model's builder
         self._fingerprinter: Callable[[], bytes] | None = None  # once anyone holds `network`
         self._stored_fingerprint = b""
@@ -273,10 +273,10 @@ class Model(ABC, Generic[R]):
                 "on held-out data, with model.calibrate(data) or zoo finetune --calibrate-only."
             )
 
-    def runner(self, graph: Graph, inputs: dict[str, tf.TensorSpec] | None = None) -> Runner:
+    def runner(self, graph: Graph, inputs: dict[str, tf.TensorSpec] | None = None) -> Compiled:
         """`graph` compiled, from arrays to arrays."""
         self.networks()  # variables cannot be made while tracing
-        return compiled(graph, inputs or self.inputs)
+        return Compiled(graph, inputs or self.inputs)
 
     def collect(self, sources: Sequence[Any], graph: Graph, output: str) -> tuple[np.ndarray, np.ndarray]:
         """One output of `graph` for each source, and which are usable. A refusal is logged."""
@@ -294,7 +294,7 @@ class Model(ABC, Generic[R]):
         values = np.stack([blank if isinstance(value, str) else value for value in found])
         return values, np.array([not isinstance(value, str) for value in found])
 
-    def run(self, signature: Signature) -> Runner:
+    def run(self, signature: Signature) -> Compiled:
         """A signature's graph, compiled once."""
         if signature.name not in self._runners:
             self._runners[signature.name] = self.runner(signature.graph, signature.inputs)
@@ -313,6 +313,7 @@ class Model(ABC, Generic[R]):
         """Each source's row or refusal from a signature, here or on a server, and which model gave it."""
         self.refresh()
         signature, identity = self.signatures()[signature_name], self.manifest.identity
+        run: Runner
         if server:
             from zoo.serving.client import connect
 

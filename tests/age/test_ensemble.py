@@ -8,7 +8,7 @@ from safetensors import safe_open
 
 import zoo
 from tests import tiny
-from tests.support import face, loaded, write
+from tests.support import face, loaded, need_large_downloads, write
 from training.age.__main__ import main as script
 from zoo.tasks.age.architecture import YearsInGroups
 from zoo.tasks.age.fitting import heads
@@ -118,6 +118,7 @@ def test_finetuning_from_face_weights(tmp_path, monkeypatch):
 
 
 def test_the_papers_schedule(data, tmp_path):
+    need_large_downloads()
     script(
         ["--quick", "--only", "age-ensemble", "--paper-schedule", "--data", str(data), "--out", str(tmp_path)]
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import zoo
-from tests.support import film, need_hub
+from tests.support import film, need_hub, need_large_downloads
 from training.accelerated.jobs import Workshop
 from training.accelerated.plan import TRAINING
 from training.tb.__main__ import main
@@ -41,6 +41,7 @@ def test_the_threshold_keeps_any_sensitivity_at_the_worst_site(seed):
 
 
 def test_the_script(data, tmp_path):
+    need_large_downloads()
     main(["--quick", "--data", str(data), "--out", str(tmp_path)])
     for name, headline in {
         "lung-segmenter": "Dice",
@@ -53,6 +54,7 @@ def test_the_script(data, tmp_path):
 def test_the_papers_schedule_trains_all_three_networks_whole(tmp_path):
     from safetensors.numpy import load_file
 
+    need_large_downloads()
     imagenet = load_file(need_hub(VGG16.fetch))["features.0.weight"].transpose(2, 3, 1, 0)
     films = np.stack([film(seed, spots=seed)[:300:4, :300:4, None] for seed in range(2)])
     (model := TbEnsemble(DRAFT, {})).revise(config=model.manifest.config | {"input_shape": [75, 75, 1]})

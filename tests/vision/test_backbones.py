@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import pytest
 
-from tests.support import need_hub, write
+from tests.support import need_hub, need_large_downloads, write
 from tests.vision import dinov2_outputs, timm_outputs
 from zoo import ModelError
 from zoo.vision.backbones import resnet18, resnet50, vgg16, vgg16_fc7
@@ -23,6 +23,8 @@ PORTS = {
 
 @pytest.mark.parametrize("checkpoint", PORTS, ids=lambda checkpoint: checkpoint.name)
 def test_a_port_matches_timm(checkpoint):
+    if checkpoint is not RESNET18:
+        need_large_downloads()
     network = keras.Model(pixels := keras.Input((None, None, 3)), PORTS[checkpoint](pixels))
     need_hub(lambda: checkpoint.load_into(network))
     wanted = json.loads(timm_outputs.FILE.read_text())[checkpoint.name]
@@ -32,6 +34,7 @@ def test_a_port_matches_timm(checkpoint):
 
 
 def test_the_dense_layers_of_vgg16_match_timm_on_a_small_picture():
+    need_large_downloads()
     picture = timm_outputs.picture()
     network = keras.Model(pixels := keras.Input(picture.shape), vgg16_fc7(pixels))
     need_hub(lambda: VGG16.load_into(network))
@@ -41,6 +44,7 @@ def test_the_dense_layers_of_vgg16_match_timm_on_a_small_picture():
 
 
 def test_dinov2_matches_transformers():
+    need_large_downloads()
     picture = timm_outputs.picture()[: dinov2_outputs.SIDE, : dinov2_outputs.SIDE]
     network = keras.Model(pixels := keras.Input(picture.shape), dinov2(pixels))
     need_hub(lambda: DINOV2_SMALL.load_into(network))

@@ -51,7 +51,7 @@ def verify(
     """Say whether two photos are of one person. The exit status is 1 only where a pair cannot be judged."""
     if bool(pairs) == bool(a) or bool(a) != bool(b):
         raise ZooError("Give two photos, or --pairs FILE.")
-    loaded = load(model, false_accept_rate=rate, detector=detector)
+    loaded = load(model, [a, b] if a and b else [], false_accept_rate=rate, detector=detector)
     from zoo.progress import track
     from zoo.tasks.face.data import pairs_to_verify
     from zoo.tasks.face.verification.verifier import Verifier

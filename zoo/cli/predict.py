@@ -90,6 +90,7 @@ def predict(
     }
     loaded = load(
         model,
+        paths,
         sensitivity=sensitivity,
         vote=vote,
         repair=repair or None,

@@ -5,7 +5,8 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -58,6 +59,10 @@ GroupsOption = Annotated[
     str | None, typer.Option(metavar="0-17,18+", help="Age models: your own age groups.")
 ]
 VoteOption = Annotated[str | None, typer.Option(help="tb-ensemble: majority or soft.")]
+
+# Keras imports these if it can, for helpers that no command calls. That is a third of TensorFlow's start.
+_KERAS_EXTRAS = ("cv2", "matplotlib", "pandas", "scipy", "sklearn")
+_FEW_FILES = 16
 
 
 def _visible(line: str) -> str:
@@ -117,14 +122,29 @@ class LogHandler(logging.Handler):
         warn(record.getMessage())
 
 
-def start_tensorflow() -> None:
-    """Import TensorFlow without its start-up messages, unless TF_CPP_MIN_LOG_LEVEL asks for them."""
+@contextmanager
+def _hidden(packages: Sequence[str]) -> Iterator[None]:
+    """For now, importing these fails as if they were not installed."""
+    absent: dict[str, Any] = {name: None for name in packages if name not in sys.modules}
+    sys.modules.update(absent)
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
+
+
+def start_tensorflow(brief: bool = False) -> None:
+    """Import TensorFlow without its start-up messages, unless TF_CPP_MIN_LOG_LEVEL asks for them.
+
+    A `brief` job is over before optimising its graphs would pay.
+    """
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return
     # Some are written by native code before it reads its log level.
-    with open(os.devnull, "w") as nowhere:
+    with open(os.devnull, "w") as nowhere, _hidden(_KERAS_EXTRAS):
         stderr = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
         gc.disable()  # collecting among modules that will never go takes a fifth of the import
@@ -135,6 +155,8 @@ def start_tensorflow() -> None:
             gc.enable()
             os.dup2(stderr, 2)
             os.close(stderr)
+    gc.set_threshold(50_000)  # tracing makes many objects, and frees few
+    tensorflow.config.optimizer.set_experimental_options({"disable_meta_optimizer": brief})
     tensorflow.debugging.disable_traceback_filtering()  # it slows every op that is traced
     tensorflow.get_logger().setLevel(logging.ERROR)
 
@@ -145,12 +167,20 @@ def _show_once(notice: str) -> None:
         warn(notice)
 
 
-def load(model: str, **options: Any) -> "Model[Any]":
-    """`zoo.load`, with a wrong name or folder refused before the wait for TensorFlow."""
+def _is_small(file: str) -> bool:
+    """Neither a folder nor a long video."""
+    return os.path.isfile(file) and os.path.getsize(file) < 10_000_000
+
+
+def load(model: str, files: Sequence[str] = (), **options: Any) -> "Model[Any]":
+    """`zoo.load`, with a wrong name or folder refused before the wait for TensorFlow.
+
+    `files` are all that the model will be given, if that is known.
+    """
     from zoo.store.folder import read_manifest
 
     read_manifest(registry.locate(model))
-    start_tensorflow()
+    start_tensorflow(brief=0 < len(files) <= _FEW_FILES and all(map(_is_small, files)))
     loaded = zoo.load(model, **options)
     _show_once(loaded.notice)
     return loaded

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import cv2
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from zoo.progress import track
 
@@ -39,6 +38,8 @@ def near_duplicates(images: Iterable[np.ndarray], likeness: float) -> list[tuple
 
 def join_groups(people: Sequence[Hashable | None], pairs: Iterable[tuple[int, int]]) -> np.ndarray:
     """For each example, the first example that it is tied to by a person or through `pairs`."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
     sets = DisjointSet(range(len(people)))
     first: dict[Hashable, int] = {}
     for index, person in enumerate(people):

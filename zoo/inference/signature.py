@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from zoo.errors import BatchError
-from zoo.inference.batching import Feed, Runner, Tensors
+from zoo.inference.batching import Feed, Tensors
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -25,18 +25,23 @@ class Signature:
     sample: Callable[[], Any]
 
 
-def compiled(graph: Graph, inputs: dict[str, tf.TensorSpec]) -> Runner:
-    """`graph` as a function from arrays to arrays."""
-    function = tf.function(lambda feeds: graph(**feeds), autograph=False).get_concrete_function(inputs)
+class Compiled:
+    """A graph, traced once, as a function from arrays to arrays."""
 
-    def run(feeds: Tensors) -> Tensors:
+    def __init__(self, graph: Graph, inputs: dict[str, tf.TensorSpec]) -> None:
+        self._inputs = inputs
+        self.function = tf.function(lambda feeds: graph(**feeds), autograph=False).get_concrete_function(
+            inputs
+        )
+
+    def __call__(self, feeds: Tensors) -> Tensors:
         try:
-            outputs = function({name: tf.constant(feeds[name], spec.dtype) for name, spec in inputs.items()})
+            outputs = self.function(
+                {name: tf.constant(feeds[name], spec.dtype) for name, spec in self._inputs.items()}
+            )
         except tf.errors.InvalidArgumentError as error:
             raise BatchError(error.message) from error
         return {name: value.numpy() for name, value in outputs.items()}
-
-    return run
 
 
 def require_inputs(given: Collection[str], wanted: Collection[str]) -> None:

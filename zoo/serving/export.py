@@ -8,8 +8,8 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from zoo.errors import ServingError
-from zoo.inference.batching import Runner, Tensors, collate
-from zoo.inference.signature import Signature
+from zoo.inference.batching import Tensors, collate
+from zoo.inference.signature import Compiled, Signature
 from zoo.serving import repository
 from zoo.serving.config import Editor
 from zoo.serving.protos import predict_request
@@ -34,7 +34,7 @@ class Exportable(Protocol):
     def signatures(self) -> dict[str, Signature]:
         """The ways into it, by the names that they are served under."""
 
-    def run(self, signature: Signature) -> Runner:
+    def run(self, signature: Signature) -> Compiled:
         """A signature's graph, compiled in this process."""
 
 
@@ -57,8 +57,10 @@ def _traced(model: Exportable, signature: Signature) -> Any:
         "model_architecture": model.manifest.architecture,
     }
 
+    function = model.run(signature).function
+
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = signature.graph(**_checked(dict(zip(signature.inputs, inputs, strict=True))))
+        outputs = function(_checked(dict(zip(signature.inputs, inputs, strict=True))))
         return outputs | {key: tf.fill(tf.shape(outputs["status"]), text) for key, text in about.items()}
 
     return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs.values())

@@ -12,6 +12,7 @@ from zoo.vision import formats
 
 JPEG, PNG, WEBP, BMP, GIF, UNKNOWN = range(6)
 _MAX_JPEG_SEGMENTS = 20_000
+_PNG_CHUNKS_A_STEP = 256
 _PLAIN_BMP = b"\x18\0\0\0\0\0"  # 24 bits, uncompressed: TensorFlow misreads a palette
 
 
@@ -95,7 +96,10 @@ def _png(data: tf.Tensor) -> _Facts:
     def chunk(at: tf.Tensor, exif: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         size = _number(data, at, 4)
         is_exif = _part(data, at + 4, 4) == b"eXIf"
-        return at + size + 12, tf.where(is_exif, _part(data, at + 8, tf.minimum(size, 2**16)), exif)
+        # A large film has thousands of chunks of one size and name. One step passes many.
+        heads = _part(data, at + (size + 12) * tf.range(_PNG_CHUNKS_A_STEP, dtype=tf.int64), 8)
+        run = tf.argmax(tf.cast(tf.concat([heads != heads[0], [True]], 0), tf.int32))
+        return at + (size + 12) * run, tf.where(is_exif, _part(data, at + 8, tf.minimum(size, 2**16)), exif)
 
     # Hopping over the chunks costs less than searching the pixels for a name.
     end, exif = tf.while_loop(more, chunk, (tf.constant(8, tf.int64), tf.constant(b"")))

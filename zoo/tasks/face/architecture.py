@@ -80,16 +80,23 @@ def face_embed(
     return keras.Model(face, layers.Dense(embedding_size, name="head")(features), name="face_embed")
 
 
+@keras.saving.register_keras_serializable("zoo")
+class QuickPReLU(layers.PReLU):
+    """PReLU in three passes over its input, where Keras makes five."""
+
+    def call(self, inputs: KerasTensor) -> KerasTensor:
+        return inputs + (self.alpha - 1) * keras.ops.minimum(inputs, 0.0)
+
+
 def _activated(x: KerasTensor, convolution: layers.Layer) -> KerasTensor:
-    if convolution.strides == (2, 2):  # "same" would pad the other two sides
-        x = layers.ZeroPadding2D(((1, 0), (1, 0)))(x)
-    return layers.PReLU(shared_axes=[1, 2], name=f"{convolution.name}-prelu")(convolution(x))
+    return QuickPReLU(shared_axes=[1, 2], name=f"{convolution.name}-prelu")(convolution(x))
 
 
 def face_sface(embedding_size: Count = 128) -> keras.Model:
     """SFace's MobileNet, untrained, with its batch norms folded into the layers beside them.
 
-    It is the network of `face_recognition_sface_2021dec`, which OpenCV publishes.
+    It is the network of `face_recognition_sface_2021dec`, which OpenCV publishes. It works on the face
+    turned upside down, with its kernels turned too: "same" then pads the sides that the original pads.
 
     Args:
         embedding_size: The length of the output, which is not normalised.
@@ -101,11 +108,10 @@ def face_sface(embedding_size: Count = 128) -> keras.Model:
         >>> zoo.build("face-sface").summary()
     """
     face = keras.Input((SFACE_SIDE, SFACE_SIDE, 3), name="face")
-    x = layers.Rescaling(1 / 128, -127.5 / 128)(face)
+    x = layers.Rescaling(1 / 128, -127.5 / 128)(keras.ops.flip(face, (1, 2)))
     x = _activated(x, layers.Conv2D(32, 3, padding="same", name="stem"))
     for block, (filters, stride) in enumerate(_MOBILENET):
-        padding = "same" if stride == 1 else "valid"
-        x = _activated(x, layers.DepthwiseConv2D(3, stride, padding, name=f"block{block}-depthwise"))
+        x = _activated(x, layers.DepthwiseConv2D(3, stride, "same", name=f"block{block}-depthwise"))
         x = _activated(x, layers.Conv2D(filters, 1, name=f"block{block}-pointwise"))
     return keras.Model(
         face, layers.Dense(embedding_size, name="head")(layers.Flatten()(x)), name="face_sface"

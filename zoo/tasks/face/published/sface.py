@@ -11,7 +11,7 @@ from zoo.store.manifest import Terms
 
 
 def _folded_weights(content: bytes) -> dict[str, list[np.ndarray]]:
-    """Each layer's weights in Keras's layout, with the file's batch norms folded into them."""
+    """Each layer's weights in Keras's layout, upside down, with the file's batch norms folded into them."""
     from zoo.vision.onnx_weights import attributes, read_onnx
 
     graph, norms = read_onnx(content), []
@@ -29,11 +29,11 @@ def _folded_weights(content: bytes) -> dict[str, list[np.ndarray]]:
         ("stem", *blocks), graph.layers("Conv"), norms, graph.layers("PRelu"), strict=True
     ):
         axes = (2, 3, 0, 1) if name.endswith("depthwise") else (2, 3, 1, 0)
-        weights[name] = [(kernel * scale[:, None, None, None]).transpose(axes), shift]
+        weights[name] = [(kernel * scale[:, None, None, None]).transpose(axes)[::-1, ::-1], shift]
         weights[f"{name}-prelu"] = [slopes.reshape(1, 1, -1)]
 
     ((kernel, bias),) = graph.layers("Gemm")
-    kernel = kernel.reshape(len(kernel), len(scale_in), -1).T * scale_out  # places, channels, outputs
+    kernel = kernel.reshape(len(kernel), len(scale_in), -1).T[::-1] * scale_out  # places, channels, outputs
     bias = shift_in @ kernel.sum(axis=0) + bias * scale_out + shift_out
     return weights | {"head": [(kernel * scale_in[:, None]).reshape(-1, len(bias)), bias]}
 

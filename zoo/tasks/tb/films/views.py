@@ -34,9 +34,11 @@ def _content(lines: tf.Tensor, tolerance: tf.Tensor) -> tf.Tensor:
 def _frame(image: tf.Tensor) -> tf.Tensor:
     """What is left of an image when plain borders of any shade are cut, one inside another."""
     size = tf.shape(image)[:2]
-    step = (size + 511) // 512
+    step = tf.where(size > 2048, size // 256, (size + 511) // 512)
     # Every line is looked at, so that the cut is exact, but only at some of its pixels.
-    rows, columns = image[:, :: step[1], 0], tf.transpose(image[:: step[0], :, 0])
+    lines = tf.reshape(image, [size[0], -1])  # gathering is several times quicker than slicing with a step
+    rows = tf.gather(lines, tf.range(0, size[1], step[1]) * tf.shape(image)[2], axis=1)
+    columns = tf.transpose(tf.gather(image, tf.range(0, size[0], step[0]))[..., 0])
 
     def trim(box: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         y0, x0, y1, x1 = tf.unstack((box + tf.tile(step, [2]) - 1) // tf.tile(step, [2]))
@@ -54,14 +56,20 @@ def _frame(image: tf.Tensor) -> tf.Tensor:
 def _trimmed(stored: tf.Tensor, orientation: tf.Tensor) -> Film:
     image = upright(tf.ensure_shape(stored, [None, None, None]), orientation)
     frame = _frame(image)
-    inner = image[frame[0] : frame[2], frame[1] : frame[3]]
+    sides = frame[2:] - frame[:2]
 
     def reduced() -> tf.Tensor:
         # Sampling, then averaging, costs a fraction of averaging all of a 24-megapixel film.
-        return tf.nn.avg_pool2d(tf.image.resize(inner[None], [2 * _WORKING] * 2), 2, 2, "VALID")[0]
+        inset = tf.maximum(tf.cast(sides, tf.float32) / (4 * _WORKING) - 0.5, 0.01)
+        centres = tf.cast(frame, tf.float32) + tf.concat([inset, -1 - inset], 0)
+        box = centres / tf.tile(tf.cast(tf.maximum(tf.shape(image)[:2] - 1, 1), tf.float32), [2])
+        samples = tf.image.crop_and_resize(image[None], box[None], [0], [2 * _WORKING] * 2)
+        return tf.image.resize(samples[0], [_WORKING] * 2)
 
     pixels = tf.cond(
-        tf.reduce_max(tf.shape(inner)) > 2 * _WORKING, reduced, lambda: tf.cast(inner, tf.float32)
+        tf.reduce_max(sides) > 2 * _WORKING,
+        reduced,
+        lambda: tf.cast(image[frame[0] : frame[2], frame[1] : frame[3]], tf.float32),
     )
     grey = tf.cond(tf.shape(pixels)[2] > 1, lambda: tf.reduce_mean(pixels, 2, True), lambda: pixels)
     return Film(tf.ensure_shape(grey, [None, None, 1]), frame, tf.shape(image)[:2])
