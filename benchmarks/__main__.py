@@ -18,6 +18,7 @@ from zoo.store.card import table
 PARTS = (
     "command",
     "serving",
+    "interfaces",
     "load",
     "video",
     "haar",

@@ -3,6 +3,7 @@
 python replicas.py CHECKPOINT
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -23,8 +24,10 @@ def train(checkpoint, die_at=None):
     pooled = keras.layers.GlobalAveragePooling2D()(keras.layers.BatchNormalization(momentum=0.5)(maps))
     network = keras.Model(image, keras.layers.Dense(1)(pooled))
 
-    def make_batch(rows, _, done):
-        if done == die_at:
+    batches = itertools.count()
+
+    def make_batch(rows, _):
+        if next(batches) == die_at:
             raise KeyboardInterrupt
         return IMAGES[rows], TRUTH[rows]
 
@@ -55,5 +58,5 @@ if __name__ == "__main__":
         loop.current_strategy = lambda: mirrored
     assert loop.current_strategy().size == 2
     with contextlib.suppress(KeyboardInterrupt):
-        train(Path(sys.argv[1]), die_at=0.5)
+        train(Path(sys.argv[1]), die_at=6)
     print(json.dumps(train(Path(sys.argv[1]))))

@@ -1,3 +1,5 @@
+import itertools
+
 import keras
 import numpy as np
 import pytest
@@ -14,8 +16,10 @@ def network():
 
 
 def train(model, schedule, checkpoint, validate=None, die_at=None, made_from=()):
-    def make_batch(rows, rng, done):
-        if done == die_at:
+    batches = itertools.count()
+
+    def make_batch(rows, rng):
+        if next(batches) == die_at:
             raise KeyboardInterrupt
         return INPUTS[rows] + rng.normal(0, 0.1, (len(rows), 3)), INPUTS[rows, :1]
 
@@ -35,7 +39,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     schedule = Schedule(4, 0.1, 16)
     history = train(unbroken := network(), schedule, tmp_path / "a.npz")
     with pytest.raises(KeyboardInterrupt):
-        train(network(), schedule, tmp_path / "b.npz", die_at=0.5)
+        train(network(), schedule, tmp_path / "b.npz", die_at=8)
     resumed = network()
     assert train(resumed, schedule, tmp_path / "b.npz") == history
     np.testing.assert_array_equal(resumed.get_weights()[0], unbroken.get_weights()[0])

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import zoo
-from tests.support import face, loaded, need_hub
+from tests.support import face, loaded, need_hub, write
 from training.face.__main__ import main
 from training.face.lfw import Lfw
+from training.face.people import fiw_photos
 from zoo.tasks.face.architecture import Pairing, face_hybrid
 from zoo.tasks.face.verification.tops import Top, fit_top, top_scores
 from zoo.vision.checkpoints import RESNET18
@@ -66,3 +67,8 @@ def test_the_training_script(data, tmp_path):
     assert "aged 1-2" in zoo.load(tmp_path / "face-sface").card
     assert "top: svm" in zoo.load(tmp_path / "face-hybrid").card
     assert "Galleries" in zoo.load(tmp_path / "face-embed").card
+
+
+def test_families_are_read_in_either_layout(tmp_path):
+    photos = [write(tmp_path / folder / "a.jpg", b"") for folder in ("F0001-MID1", "F0002/MID1")]
+    assert fiw_photos(tmp_path) == {photos[0]: "F0001-MID1", photos[1]: "F0002-MID1"}

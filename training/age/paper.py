@@ -46,7 +46,7 @@ def train_whole(
         logits = infer(lambda batch: alone(batch, training=False), crops, validation)
         return {"val_loss": float(np.mean(loss(groups[validation], logits)))}
 
-    def make_batch(batch: np.ndarray, *_: object) -> tuple[np.ndarray, np.ndarray]:
+    def make_batch(batch: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
         return crops[batch], groups[batch]
 
     training = training[: 2 * schedule.batch_size] if schedule.epochs == 1 else training

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from training.accelerated.plan import TRAINING, Plan, joined, plan_of, rows_of
+from training.face.people import fiw_photos
 from training.sightings import sight, subjects
 from zoo.data.examples import Example
 from zoo.data.splits import join_groups, near_duplicates, stable_fraction
@@ -105,8 +106,11 @@ def make_plan(data: Path, work: Path, labelled: dict[str, list[Example]], quick:
         for turns in (1, 2, 3):
             chosen = np.random.default_rng(turns).permutation(len(paths))[: 8 if quick else TURNED]
             plans.append(_mistaken(data, work, "turned", rows_of(faces, chosen), turns))
-    for source in ("lfw", "fiw"):
-        paths = sorted((data / source).glob("*/*.jpg"))[: 8 if quick else None]
+    for source, photos in {
+        "lfw": sorted(data.glob("lfw/*/*.jpg")),
+        "fiw": list(fiw_photos(data / "fiw")),
+    }.items():
+        paths = photos[: 8 if quick else None]
         plans.append(
             _faces(data, work, source, paths, np.full((len(paths), 2), np.nan), np.full(len(paths), TRAINING))
         )

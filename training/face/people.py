@@ -65,15 +65,26 @@ def fairface(folder: Path, part: Part, adults: int, children: int) -> Photos:
     return Photos(f"fairface-{part}", paths, np.arange(len(paths)), groups)
 
 
-def fiw(folder: Path, part: Part, most: int, families: int | None = None) -> Photos:
-    """Up to `most` photos of each person, from folders FAMILY-MEMBER or the publisher's FAMILY/MEMBER."""
+def fiw_members(folder: Path) -> dict[str, Path]:
+    """Each person's folder under the name FAMILY-MEMBER: it is called that or, as published, FAMILY/MEMBER."""
     members = {path.name: path for path in folder.glob("F*-MID*")}
     members |= {f"{path.parent.name}-{path.name}": path for path in folder.glob("F*/MID*")}
+    return dict(sorted(members.items()))
+
+
+def fiw_photos(folder: Path) -> dict[Path, str]:
+    """Every photo, with its person's FAMILY-MEMBER."""
+    return {path: name for name, own in fiw_members(folder).items() for path in sorted(own.glob("*.jpg"))}
+
+
+def fiw(folder: Path, part: Part, most: int, families: int | None = None) -> Photos:
+    """Up to `most` photos of each person."""
+    members = fiw_members(folder)
     names = sorted({name.split("-")[0] for name in members})
     kept = [family for family in names if fiw_part(family) == part][:families]
     rows = [
         (path, person, family)
-        for person, name in enumerate(sorted(members))
+        for person, name in enumerate(members)
         if (family := name.split("-")[0]) in kept
         for path in sorted(members[name].glob("*.jpg"), key=lambda path: stable_fraction(path.name))[:most]
     ]

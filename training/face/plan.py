@@ -1,5 +1,6 @@
 """The faces that the verifiers learn from: who each is, their part of the split, and their landmarks."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from training.accelerated.plan import (
     write_arrays,
 )
 from training.face.lfw import Lfw
-from training.face.people import fairface_part, fiw_part
+from training.face.people import fairface_part, fiw_part, fiw_photos
 from training.sightings import subjects
 from zoo.data.examples import Example, fingerprints, pack_seen
 from zoo.tasks.face.data import with_public_name
@@ -43,13 +44,13 @@ def make_plan(data: Path, lfw: Lfw, test: int, work: Path) -> Plan:
         )
         return rows_of(plan, found & (plan["part"] != TEST))
 
-    def files(pattern: str) -> list[Path]:
-        paths = sorted(data.glob(pattern))
-        return paths[:120] if lfw.quick else paths
-
+    most = 120 if lfw.quick else None
     _, validation = lfw.others(test)
     parts = np.select([lfw.photo_folds == test, lfw.photo_folds == validation], [TEST, VALIDATION], TRAINING)
-    fiw, fairface, utkface = files("fiw/*/*.jpg"), files("fairface/train/*.jpg"), files("utkface/*.jpg")
+    fiw = dict(islice(fiw_photos(data / "fiw").items(), most))
+    fairface, utkface = (
+        sorted(data.glob(f"{folder}/*.jpg"))[:most] for folder in ("fairface/train", "utkface")
+    )
     plan = joined(
         [
             faces(
@@ -60,9 +61,9 @@ def make_plan(data: Path, lfw: Lfw, test: int, work: Path) -> Plan:
             ),
             faces(
                 "fiw",
-                fiw,
-                [path.parent.name for path in fiw],
-                [PARTS[fiw_part(path.parent.name.split("-")[0])] for path in fiw],
+                list(fiw),
+                list(fiw.values()),
+                [PARTS[fiw_part(member.split("-")[0])] for member in fiw.values()],
             ),
             faces(
                 "fairface", fairface, None, [PARTS[fairface_part(f"train/{path.name}")] for path in fairface]

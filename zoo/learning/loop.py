@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 _SAVE_EVERY = 180  # seconds
 
 Loss = Callable[[Any, tf.Tensor], tf.Tensor]
-# (row numbers, random generator, share of the schedule done) -> (inputs, targets)
-MakeBatch = Callable[[np.ndarray, np.random.Generator, float], tuple[Any, Any]]
+# (row numbers, random generator) -> (inputs, targets)
+MakeBatch = Callable[[np.ndarray, np.random.Generator], tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def fit(
     Args:
         network: Its trainable weights are fitted.
         rows: The numbers of the training examples.
-        make_batch: From row numbers, a random generator and the share of epochs done, to (inputs, targets).
+        make_batch: From row numbers and a random generator to (inputs, targets).
         loss: From targets and outputs to one value an example.
         schedule: How long and how hard to train.
         checkpoint: Written after each epoch and every few minutes, with a key in its name. A run goes on
@@ -169,8 +169,7 @@ def fit(
         return time.monotonic()
 
     def shard(batch: np.ndarray, seed: list[int], replica: int) -> tuple[Any, Any]:
-        done = (len(progress.history) - 1) / schedule.epochs
-        return make_batch(batch[replica :: strategy.size], np.random.default_rng([*seed, replica]), done)
+        return make_batch(batch[replica :: strategy.size], np.random.default_rng([*seed, replica]))
 
     def train_epoch(epoch: int) -> float:
         order, saved = np.random.default_rng([schedule.seed, epoch]).permutation(rows), time.monotonic()

@@ -157,7 +157,7 @@ class ClassifierTrainer(LabelTrainer[Any]):
         weights = (len(training) / len(counts) / counts)[classes].astype(np.float32)  # labels weigh the same
         forward = forward_pass(network)
 
-        def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, tuple]:
+        def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, tuple]:
             return np.stack([self.augment(pictures[row], rng) for row in batch]), (
                 classes[batch],
                 weights[batch],

@@ -56,7 +56,7 @@ def train(
     weights = np.bincount(groups[training], minlength=groups.max() + 1).clip(1)[groups] ** -0.5
     weights = (weights / weights[training].mean()).astype(np.float32)
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, tuple]:
+    def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, tuple]:
         faces = [augment_face(face, rng) if pictures else face for face in crops[batch]]
         return np.stack(faces), (spans[batch], weights[batch])
 

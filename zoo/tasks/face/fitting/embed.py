@@ -76,7 +76,7 @@ def train(
         np.add.at(start, classes[training], model.codes_of(crops, training)[training])
     learner = keras.Model(model.network.input, Centres(start)(model.network.output))
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, np.ndarray]:
+    def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return np.stack([augment_face(crops[row], rng) for row in batch]), classes[batch]
 
     def loss(labels: tf.Tensor, cosines: tf.Tensor) -> tf.Tensor:

@@ -36,7 +36,7 @@ def train_convnets(
 ) -> History:
     """Fit the four ConvNets. An epoch shows each pair once, in one of its arrangements."""
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, np.ndarray]:
+    def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         joined = [
             np.dstack([augment_face(faces[row], rng) for row in rng.permutation(pair)])
             for pair in training.rows[batch]

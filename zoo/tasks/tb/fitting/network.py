@@ -70,7 +70,7 @@ def train_classifier(
     weights = (len(training) / 2 / np.bincount(truth[training], minlength=2).clip(1))[truth]
     labels = np.stack([truth, weights], 1).astype(np.float32)
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[np.ndarray, np.ndarray]:
+    def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if augmentation:
             films = [augment_film(inputs[row], rng, augmentation == "strong") for row in batch]
             return np.stack(films), labels[batch]
@@ -134,7 +134,7 @@ def train_segmenter(
         film = with_opacity(film, rng) if rng.random() < 0.25 else film
         return np.dstack([simulate_device(film, rng), mask.clip(0, 255) / 255])
 
-    def make_batch(batch: np.ndarray, rng: np.random.Generator, _: float) -> tuple[tf.Tensor, np.ndarray]:
+    def make_batch(batch: np.ndarray, rng: np.random.Generator) -> tuple[tf.Tensor, np.ndarray]:
         pairs = np.stack([varied(row, rng) for row in batch])
         return standardise(tf.constant(pairs[..., :1])), pairs[..., 1:]
 
