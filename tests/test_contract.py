@@ -119,7 +119,7 @@ def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(n
     assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
 
 
-def test_the_session_loader_agrees_in_a_process_without_zoo(served, tmp_path):
+def test_the_session_loader_agrees_in_a_process_without_zoo(served, optimised, tmp_path):
     requests, wanted = {}, []
     for name in registry.offline_models():
         for key, signature in loaded(name).signatures().items():

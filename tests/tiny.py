@@ -1,8 +1,12 @@
-"""For each model, a data set just large enough to fine-tune on."""
+"""For each model, a data set just large enough to fine-tune on; and a quick stand-in for `tb-fast`."""
 
+import keras
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
+import zoo
 from tests.support import face, film, loaded, write
+from zoo.store.weights import copy_layers
 from zoo.tasks.gait.skeletons.simulate import simulated_walk
 
 
@@ -11,9 +15,25 @@ def ages(folder):
         write(folder / ("0-10", "55+")[seed % 2] / f"{seed}.png", face(seed))
 
 
-def films(folder):
-    for seed in range(4):
+def films(folder, first=0, count=4):
+    for seed in range(first, first + count):
         write(folder / ("not_tb", "tb")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2))
+    return folder
+
+
+def screening_model(folder):
+    """The folder of `tb-fast`'s first block on small views, calibrated to call the films with spots."""
+    model = zoo.load("tb-fast")
+    network = zoo.build("tb-fast", blocks=1, input_shape=(84, 84, 1))
+    copy_layers(model.network, network, skip={"embeddings"})
+    network.get_layer("embeddings").set_weights([np.zeros((1, 384)), np.zeros((6, 6, 384))])
+    model.network = network
+    views, truth = next(iter(model.dataset(films(folder / "training", 200, 24), training=False)))
+    features = keras.Model(network.input, network.get_layer("pooled").output)(views)
+    head = LogisticRegression(C=10).fit(features, np.ravel(truth))
+    network.get_layer("head").set_weights([head.coef_.T, head.intercept_])
+    model.calibrate(films(folder / "held-out", 300, 30)).revise(training=[])
+    return model.save(folder / "small-tb")
 
 
 def masks(folder):

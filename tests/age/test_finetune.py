@@ -39,7 +39,9 @@ def test_from_scratch_keeps_none_of_our_weights_or_terms(tmp_path):
 def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, monkeypatch, caplog):
     rows = [f"{write(tmp_path / f'{n}.png', face(n + 1, 64)).name},{3 + n % 3},p{n // 2}" for n in range(130)]
     table = write(tmp_path / "ages.csv", "\n".join(["path,age,person", *rows]))
-    parent = loaded("age-fast")
+    parent = zoo.load("age-fast")
+    keras.utils.set_random_seed(0)
+    parent.network = zoo.build("age-fast", blocks=1, input_shape=(32, 32, 3))  # quick to train
     monkeypatch.setattr(AgeTrainer, "duplicate_likeness", 0.999)  # one portrait stands in for many people
 
     def kill(epoch, logs):
@@ -47,9 +49,14 @@ def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, m
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        parent.finetune(table, epochs=6, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=kill)])
+        parent.finetune(
+            table,
+            epochs=6,
+            learning_rate=0.02,
+            callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=kill)],
+        )
     with caplog.at_level(logging.INFO, "zoo"):
-        tuned = parent.finetune(table, epochs=6)
+        tuned = parent.finetune(table, epochs=6, learning_rate=0.02)
 
     assert "Resuming after epoch 3" in caplog.text
     assert "Result: better than age-fast" in tuned.card

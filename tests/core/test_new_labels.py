@@ -14,12 +14,12 @@ def striped(pixels):
     return np.uint8(0.9 * pixels + 8 * (np.arange(len(pixels)) // 12 % 2)[:, None])
 
 
-def test_films_get_labels_that_evaluate_export_and_serve(command, tmp_path, served):
+def test_films_get_labels_that_evaluate_export_and_serve(small_tb, command, tmp_path, served):
     for seed in range(1, 10):
         pixels = striped(film(seed)) if seed % 3 == 2 else film(seed, spots=seed % 3 == 1)
         write(tmp_path / "data" / ("Zoë", "spotted", "=striped")[seed % 3] / f"{seed}.png", pixels)
     assert (
-        command("finetune", "tb-fast", tmp_path / "data", "--new-labels", "--out", tmp_path / "mine").status
+        command("finetune", small_tb, tmp_path / "data", "--new-labels", "--out", tmp_path / "mine").status
         == 0
     )
     done = command(

@@ -6,7 +6,7 @@ import pytest
 
 import zoo
 from tests import tiny
-from tests.support import PORTRAIT, assert_same, film, loaded, write
+from tests.support import PORTRAIT, assert_same, film, loaded
 from zoo import registry
 
 SPARSE = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
@@ -32,19 +32,13 @@ def test_a_dataset_suits_the_network(name, tmp_path):
     assert np.ptp(np.concatenate([batch for _, batch in dataset])) > 0
 
 
-def films(folder, first, count):
-    for seed in range(first, first + count):
-        write(folder / ("not_tb", "tb")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2))
-    return folder
-
-
-def test_fit_drops_the_figures_and_threshold_and_calibrate_makes_new_ones(tmp_path):
-    model, sample = zoo.load("tb-fast"), film(99, spots=True)
+def test_fit_drops_the_figures_and_threshold_and_calibrate_makes_new_ones(small_tb, tmp_path):
+    model, sample = zoo.load(small_tb), film(99, spots=True)
     (before,) = model.predict([sample])
     model.network.summary(print_fn=lambda *_, **__: None)
     assert model.predict([sample])[0] == before and "Not measured" not in model.card
 
-    training = films(tmp_path / "training", 1, 4)
+    training = tiny.films(tmp_path / "training", 1, 4)
     for layer in model.network.layers[:-1]:
         layer.trainable = False
     model.network.compile(keras.optimizers.Adam(1e-4), BINARY)
@@ -59,7 +53,7 @@ def test_fit_drops_the_figures_and_threshold_and_calibrate_makes_new_ones(tmp_pa
     with pytest.raises(zoo.DataError, match="threshold"):
         model.calibrate(training)  # it trained on these
 
-    held_out = films(tmp_path / "held-out", 10, 30)
+    held_out = tiny.films(tmp_path / "held-out", 10, 30)
     assert model.calibrate(held_out) is model
     (again,) = zoo.load(model.save(tmp_path / "mine")).predict([sample])
     assert again.threshold not in (None, before.threshold) and again.label in ("tb", "not_tb")

@@ -22,8 +22,8 @@ def test_a_version_number_is_never_used_twice(tmp_path):
 
 
 def test_an_export_that_answers_differently_leaves_nothing(tmp_path):
-    model, offsets = Doubler(), iter([0.0, 1.0])
-    model.graph = lambda x: Doubler.graph(model, x + next(offsets))
+    model, calls = Doubler(), tf.Variable(0.0)
+    model.graph = lambda x: Doubler.graph(model, x + calls.assign_add(1))
     with pytest.raises(zoo.ServingError, match="'y' differs"):
         model.export(tmp_path)
     assert not list((tmp_path / "two").iterdir()) and not (tmp_path / "models.config").exists()

@@ -55,11 +55,11 @@ def test_the_ensemble_gives_each_member_and_either_vote():
     assert steady[0] == steady[1] and moved[0] < moved[1]
 
 
-def test_calibrating_alone_sets_a_new_threshold(command, tmp_path):
+def test_calibrating_alone_sets_a_new_threshold(small_tb, command, tmp_path):
     for seed in range(1, 33):
         write(tmp_path / "site" / ("normal", "TB")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2))
-    done = command("finetune", "tb-fast", tmp_path / "site", "--out", tmp_path / "m", "--calibrate-only")
-    tuned, parent = zoo.load(tmp_path / "m"), loaded("tb-fast")
+    done = command("finetune", small_tb, tmp_path / "site", "--out", tmp_path / "m", "--calibrate-only")
+    tuned, parent = zoo.load(tmp_path / "m"), zoo.load(small_tb)
     assert "Calibrated on 32 held-out films" in done.out
     assert tuned.files["weights.safetensors"] == parent.files["weights.safetensors"]
     assert tuned.manifest.threshold != parent.manifest.threshold
@@ -76,12 +76,12 @@ def test_too_few_positives_leave_the_threshold_and_say_so(tmp_path):
     assert "threshold are unchanged. New ones take 10 films with TB" in tuned.card
 
 
-def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(tmp_path, monkeypatch):
+def test_finetuning_resets_the_calibration_and_reports_on_held_out_films(small_tb, tmp_path, monkeypatch):
     monkeypatch.setattr(ScreeningTrainer, "duplicate_likeness", 1.1)  # all are one average film
     for seed in range(1, 111):
         write(tmp_path / ("normal", "TB")[seed % 2] / f"{seed}.png", film(seed, spots=seed % 2)[::2, ::2])
-    tuned = loaded("tb-fast").finetune(tmp_path, epochs=1)
-    assert tuned.settings.calibrations != loaded("tb-fast").settings.calibrations
+    tuned = (parent := zoo.load(small_tb)).finetune(tmp_path, epochs=1)
+    assert tuned.settings.calibrations != parent.settings.calibrations
     assert [part.figures[0].n for part in tuned.manifest.measurements] == [22] * 3
 
 

@@ -66,7 +66,7 @@ def fairface(folder: Path, part: Part, adults: int, children: int) -> Photos:
 
 
 def fiw_members(folder: Path) -> dict[str, Path]:
-    """Each person's folder under the name FAMILY-MEMBER: it is called that or, as published, FAMILY/MEMBER."""
+    """Each person's folder under the name FAMILY-MEMBER: it is that, or the publisher's FAMILY/MEMBER."""
     members = {path.name: path for path in folder.glob("F*-MID*")}
     members |= {f"{path.parent.name}-{path.name}": path for path in folder.glob("F*/MID*")}
     return dict(sorted(members.items()))

@@ -1,0 +1,127 @@
+"""The fixtures of all tests, and the settings that make TensorFlow quick to test."""
+
+import copy
+import ctypes
+import gc
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+
+import keras
+import psutil
+import pytest
+import tensorflow as tf
+from filelock import FileLock
+from tensorflow.python.util import tf_stack
+
+import zoo
+from tests import tiny
+from tests.serving.doubler import Doubler
+from tests.support import loaded
+from zoo import registry
+from zoo.cli import main
+from zoo.serving.server import Server
+
+gc.freeze()  # tracing makes so many objects that collecting among TensorFlow's own takes much of the run
+gc.set_threshold(50_000)
+tf.debugging.disable_traceback_filtering()
+keras.config.disable_traceback_filtering()
+_HELD = pytest.StashKey()
+_STACK = tf_stack.extract_stack()
+tf_stack.extract_stack = lambda *_, **__: _STACK  # each traced op would record pytest's deep stack
+
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # see `optimised`
+
+
+@pytest.fixture
+def optimised():
+    """Graphs are optimised, as they are for users. In most tests that would take longer than running them."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(os, "fsync", lambda _: None)  # no test cuts the power
+        yield
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item):
+    """Give memory back. Graphs hold their weights in reference cycles, and glibc keeps what is freed."""
+    process, stash = psutil.Process(), item.session.stash
+    if process.memory_info().rss > stash.get(_HELD, 0) + 200e6:
+        gc.collect()
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+        stash[_HELD] = process.memory_info().rss
+
+
+@pytest.fixture(scope="session")
+def small_tb(tmp_path_factory):
+    """The folder of a quick stand-in for `tb-fast`, which the workers share."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "small"
+    with FileLock(folder.with_suffix(".lock")):
+        return next(folder.glob("small-tb"), None) or tiny.screening_model(folder)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data. Without it a test skips, or fails under ZOO_REQUIRE_DATA."""
+    if folder := os.environ.get("ZOO_DATA"):
+        return Path(folder)
+    (pytest.fail if os.environ.get("ZOO_REQUIRE_DATA") else pytest.skip)("ZOO_DATA is not set")
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """Exports a model once into a running server's repository; gives the server and the version folder."""
+    repo = tmp_path_factory.mktemp("repo")
+    exports = {"two": Doubler().export(repo)}
+    with Server(repo, port=0, rest_port=0) as server:
+
+        def serve(name, model=None):
+            if name not in exports:
+                exports[name] = (model or loaded(name)).export(repo, name)
+                server.catalogue.refresh()
+            return server, exports[name]
+
+        yield serve
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+def _load_traced(model, load=zoo.load, **options):
+    """A command never changes the network of the model that it loads, so it can share a traced one."""
+    if model in registry.offline_models() and all(value is None for value in options.values()):
+        return copy.copy(loaded(model))
+    return load(model, **options)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `zoo ...` in this process."""
+    log = logging.getLogger("zoo")
+    for field in ("handlers", "propagate"):
+        monkeypatch.setattr(log, field, getattr(log, field))
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["zoo", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop, monkeypatch.context() as patch:
+            patch.setattr("zoo.cli.terminal.zoo", SimpleNamespace(load=_load_traced))
+            main()
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
