@@ -5,6 +5,7 @@ import ctypes
 import gc
 import logging
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,10 +24,10 @@ from tests.serving.doubler import Doubler
 from tests.support import loaded
 from zoo import registry
 from zoo.cli import main
+from zoo.serving.config import Editor
 from zoo.serving.server import Server
 
-gc.freeze()  # tracing makes so many objects that collecting among TensorFlow's own takes much of the run
-gc.set_threshold(50_000)
+gc.set_threshold(50_000)  # tracing makes many objects, and frees few
 tf.debugging.disable_traceback_filtering()
 keras.config.disable_traceback_filtering()
 _HELD = pytest.StashKey()
@@ -52,23 +53,42 @@ def _own_cache(tmp_path_factory):
         yield
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_runtest_teardown(item):
-    """Give memory back. Graphs hold their weights in reference cycles, and glibc keeps what is freed."""
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Give memory back. Graphs hold their weights in reference cycles, and glibc keeps what is freed.
+
+    What outlives a test is frozen, so that only a rare collection walks the shared models' graphs.
+    """
     process, stash = psutil.Process(), item.session.stash
-    if process.memory_info().rss > stash.get(_HELD, 0) + 200e6:
-        gc.collect()
+    if whole := process.memory_info().rss > stash.get(_HELD, 0) + 400e6:
+        gc.unfreeze()
+    if gc.collect() > 1000 or whole:
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    gc.freeze()
+    if whole:
         stash[_HELD] = process.memory_info().rss
 
 
 @pytest.fixture(scope="session")
-def small_tb(tmp_path_factory):
-    """The folder of a quick stand-in for `tb-fast`, which the workers share."""
+def made_once(tmp_path_factory):
+    """Gives a folder that `make` has filled, in this worker or in another."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "small"
-    with FileLock(folder.with_suffix(".lock")):
-        return next(folder.glob("small-tb"), None) or tiny.screening_model(folder)
+
+    def folder_of(name, make):
+        folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{name}"
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.with_suffix(".done").exists():
+                make(folder)
+                folder.with_suffix(".done").touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def small_tb(made_once):
+    """The folder of a quick stand-in for `tb-fast`."""
+    return made_once("small-tb", tiny.screening_model) / "small-tb"
 
 
 @pytest.fixture(scope="session")
@@ -80,17 +100,27 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def served(tmp_path_factory):
-    """Exports a model once into a running server's repository; gives the server and the version folder."""
+def exported(made_once):
+    """Gives the version folder of a pretrained model's export."""
+    return lambda name: made_once(name, lambda repo: loaded(name).export(repo)) / name / "1"
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, exported):
+    """Adds a model to a running server's repository; gives the server and the version folder."""
     repo = tmp_path_factory.mktemp("repo")
-    exports = {"two": Doubler().export(repo)}
+    Doubler().export(repo)
     with Server(repo, port=0, rest_port=0) as server:
 
         def serve(name, model=None):
-            if name not in exports:
-                exports[name] = (model or loaded(name)).export(repo, name)
+            if not (folder := repo / name / "1").exists():
+                if model:
+                    model.export(repo, name)
+                else:
+                    shutil.copytree(exported(name).parent, folder.parent)
+                    Editor(repo).register(name, 1, None)
                 server.catalogue.refresh()
-            return server, exports[name]
+            return server, folder
 
         yield serve
 

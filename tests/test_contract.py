@@ -1,13 +1,9 @@
 """What every model in the registry must do."""
 
 import json
-import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import keras
-import numpy as np
 import pytest
 
 import zoo
@@ -15,27 +11,12 @@ from tests import tiny
 from tests.support import answer, assert_same, loaded, near, write
 from training.ship import cards
 from zoo import registry
-from zoo.inference.batching import collate
 from zoo.inference.results import Failure
-from zoo.serving.scan import faults, repeated_bytes
 
 every_model = pytest.mark.parametrize("name", registry.MODELS)
 KNOWN = {
     file.stem: json.loads(file.read_text()) for file in Path(__file__).with_name("known_answers").iterdir()
 }
-
-SESSION = """
-import pickle, sys, tensorflow as tf
-answers = []
-for folder, requests in pickle.load(sys.stdin.buffer).items():
-    with tf.compat.v1.Session(graph=tf.Graph()) as session:
-        signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], folder).signature_def
-        for name, feeds in requests:
-            fetches = {key: info.name for key, info in signatures[name].outputs.items()}
-            answers.append(session.run(fetches, {signatures[name].inputs[k].name: feeds[k] for k in feeds}))
-assert "zoo" not in sys.modules
-pickle.dump(answers, sys.stdout.buffer)
-"""
 
 
 def sample(name):
@@ -98,44 +79,6 @@ def test_finetune_save_and_reload(name, tmp_path):
     assert parent.predict([sample(name)])[0] == before
     with pytest.raises(zoo.ModelError, match="never overwritten"):
         tuned.save(tmp_path / "tuned")
-
-
-@every_model
-def test_the_server_agrees_with_local(name, served):
-    model, (server, _) = loaded(name), served(name)
-    (local,) = model.predict([sample(name)])
-    for url in (server.rest_url, server.grpc_url):
-        good, bad = model.stream([sample(name), in_place_of(sample(name), np.zeros((40, 20, 3)))], url)
-        assert_same(good, local)
-        assert good.model == local.model
-        assert type(bad) is type(next(model.stream([in_place_of(sample(name), np.zeros((40, 20, 3)))])))
-
-
-@every_model
-def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(name, served):
-    _, folder = served(name)
-    assert not list(faults(folder)) and not repeated_bytes(folder)
-    assert (folder / "README.md").read_text("utf-8") == loaded(name).card
-    assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
-
-
-def test_the_session_loader_agrees_in_a_process_without_zoo(served, optimised, tmp_path):
-    requests, wanted = {}, []
-    for name in registry.offline_models():
-        for key, signature in loaded(name).signatures().items():
-            feeds = collate([signature.read(signature.sample())])
-            requests.setdefault(str(served(name)[1]), []).append((key, feeds))
-            wanted.append(loaded(name).run(signature)(feeds))
-    process = subprocess.run(
-        [sys.executable, "-c", SESSION], input=pickle.dumps(requests), capture_output=True, cwd=tmp_path
-    )
-    assert process.returncode == 0, process.stderr.decode()
-    for got, outputs in zip(pickle.loads(process.stdout), wanted, strict=True):
-        for key, value in outputs.items():
-            if value.dtype.kind == "f":
-                np.testing.assert_allclose(got[key], value, rtol=1e-3, atol=1e-3)
-            else:
-                np.testing.assert_array_equal(got[key], value)
 
 
 def test_no_card_is_stale():

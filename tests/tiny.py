@@ -22,7 +22,7 @@ def films(folder, first=0, count=4):
 
 
 def screening_model(folder):
-    """The folder of `tb-fast`'s first block on small views, calibrated to call the films with spots."""
+    """Save `small-tb`: `tb-fast`'s first block on small views, calibrated to call the films with spots."""
     model = zoo.load("tb-fast")
     network = zoo.build("tb-fast", blocks=1, input_shape=(84, 84, 1))
     copy_layers(model.network, network, skip={"embeddings"})
@@ -33,7 +33,7 @@ def screening_model(folder):
     head = LogisticRegression(C=10).fit(features, np.ravel(truth))
     network.get_layer("head").set_weights([head.coef_.T, head.intercept_])
     model.calibrate(films(folder / "held-out", 300, 30)).revise(training=[])
-    return model.save(folder / "small-tb")
+    model.save(folder / "small-tb")
 
 
 def masks(folder):

@@ -3,10 +3,15 @@
 python replicas.py CHECKPOINT
 """
 
+# ruff: noqa: E402
 import itertools
 import json
 import sys
 from pathlib import Path
+
+from zoo.cli.terminal import start_tensorflow
+
+start_tensorflow(brief=True)  # sooner than a plain import
 
 import keras
 import numpy as np

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -47,6 +47,12 @@ FACE_CHECK = "face_check.safetensors"
 _groups = cache(Groups.parse)
 
 
+@lru_cache(4)
+def _stored_check(content: bytes) -> keras.Model:
+    """A model, its copies and its fine-tuned children share one."""
+    return weights.unpack(face_check(), content)
+
+
 class FaceModel(ImageModel[R], Supervised[R]):
     """A model whose network sees aligned faces."""
 
@@ -63,7 +69,7 @@ class FaceModel(ImageModel[R], Supervised[R]):
     @cached_property
     def face_check(self) -> keras.Model | None:
         """What drops pets and turned faces. Fine-tuning keeps it. A folder of soma-zoo 0.1 has none."""
-        return weights.unpack(face_check(), self.files[FACE_CHECK]) if FACE_CHECK in self.files else None
+        return _stored_check(self.files[FACE_CHECK]) if FACE_CHECK in self.files else None
 
     def networks(self) -> list[keras.Model]:
         return [self._network] if self.face_check is None else [self._network, self.face_check]

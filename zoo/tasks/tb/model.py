@@ -20,12 +20,21 @@ from zoo.learning.supervised import Supervised
 from zoo.ops.batches import in_chunks
 from zoo.store import weights
 from zoo.store.manifest import Figure, Identity
-from zoo.tasks.tb.architecture import MEMBERS, abnormal_head, film_check, lung_segmenter
+from zoo.tasks.tb.architecture import MEMBERS, abnormal_head
 from zoo.tasks.tb.data import labelled_films, masked_films
 from zoo.tasks.tb.evaluate import screening_figures, segmentation_figures
 from zoo.tasks.tb.films.masks import dice
 from zoo.tasks.tb.films.views import Contrast, Film, Region, view
-from zoo.tasks.tb.pipeline import LungFinder, Outputs, lung_masks, map_films, overviews, to_bytes
+from zoo.tasks.tb.pipeline import (
+    LungFinder,
+    Outputs,
+    lung_masks,
+    overviews,
+    stored_check,
+    stored_segmenter,
+    to_bytes,
+    viewer,
+)
 from zoo.tasks.tb.results import NOT_A_DEVICE, NOTICE, UNCALIBRATED, LungResult, TbResult
 from zoo.tasks.tb.screening import calibration
 from zoo.tasks.tb.screening.calibration import Calibration, Vote
@@ -71,25 +80,16 @@ class FilmModel(ImageModel[R], Supervised[R]):
         prefixes = [""] if self.manifest.config["shared_trunk"] else ["", "custom-"]
         return HubBackbones([(INCEPTION_V3, ""), *((VGG16, prefix) for prefix in prefixes)], stay_on_hub=True)
 
-    def stored_network(self, network: keras.Model, file: str) -> keras.Model:
-        """`network`, filled from one of the model folder's files."""
-        if file not in self.files:
-            raise ModelError(f"{self.name} is damaged: its manifest lists no {file}.")
-        return weights.unpack(network, self.files[file])
-
-    @cached_property
-    def _film_check(self) -> keras.Model:
-        first_form = FILM_CHECK in self.files and "down0-conv/kernel" in weights.read(self.files[FILM_CHECK])
-        return self.stored_network(film_check(first_form), FILM_CHECK)
-
-    @cached_property
-    def _segmenter(self) -> keras.Model:
-        return self.stored_network(lung_segmenter(), SEGMENTER)
+    def file(self, name: str) -> bytes:
+        """One of the model folder's files."""
+        if name not in self.files:
+            raise ModelError(f"{self.name} is damaged: its manifest lists no {name}.")
+        return self.files[name]
 
     @property
     def finder(self) -> LungFinder:
         """The film check and the segmenter."""
-        return LungFinder(self._segmenter, self._film_check)
+        return LungFinder(stored_segmenter(self.file(SEGMENTER)), stored_check(self.file(FILM_CHECK)))
 
     def networks(self) -> list[keras.Model]:
         return [self._network, self.finder.unet, self.finder.check]
@@ -103,7 +103,7 @@ class LungSegmenter(FilmModel[LungResult]):
 
     @property
     def finder(self) -> LungFinder:
-        return LungFinder(self._network, self._film_check)
+        return LungFinder(self._network, stored_check(self.file(FILM_CHECK)))
 
     def graph(self, **inputs: tf.Tensor) -> Outputs:
         return lung_masks(inputs["image_bytes"], self.finder)
@@ -156,12 +156,10 @@ class ViewModel(FilmModel[R]):
 
     def views(self, image_bytes: tf.Tensor) -> Outputs:
         """Each film's `status`, and its view as `inputs`."""
-
-        def row(film: Film) -> Outputs:
-            status, lungs = self.finder(film)
-            return {"status": status, "inputs": self.view(film, lungs)}
-
-        return map_films(image_bytes, row, {"inputs": tf.zeros(self._network.input_shape[1:])})
+        settings = self.view_settings
+        return viewer(self.finder, self._network.input_shape[1:], settings.region, settings.contrast)(
+            image_bytes
+        )
 
     def training_graph(self, **inputs: tf.Tensor) -> Outputs:
         views = self.views(**inputs)
@@ -206,7 +204,7 @@ class ScreeningModel(ViewModel[TbResult]):
         if ABNORMAL not in self.files:
             return self._network
         pooled = self._network.get_layer("pooled").output
-        abnormal = self.stored_network(abnormal_head(pooled.shape[1]), ABNORMAL)(pooled)
+        abnormal = weights.unpack(abnormal_head(pooled.shape[1]), self.files[ABNORMAL])(pooled)
         return keras.Model(self._network.input, keras.layers.concatenate([self._network.output, abnormal]))
 
     def replace_network(self, network: keras.Model) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import keras
 import tensorflow as tf
 
 from zoo.ops.batches import map_concat
 from zoo.ops.refusals import first_refusal
-from zoo.tasks.tb.architecture import FILM_KINDS, OVERVIEW
-from zoo.tasks.tb.films.views import Film, decode_film, resample, standardise
+from zoo.store import weights
+from zoo.tasks.tb.architecture import FILM_KINDS, OVERVIEW, film_check, lung_segmenter
+from zoo.tasks.tb.films.views import Contrast, Film, Region, decode_film, resample, standardise, view
 from zoo.vision.header import read_header
 
 Outputs = dict[str, tf.Tensor]
@@ -71,6 +73,38 @@ class LungFinder:
             ),
         )
         return status, lungs
+
+
+# A model, its copies and its fine-tuned children have the same files, so they share these three.
+
+
+@lru_cache(4)
+def stored_segmenter(content: bytes) -> keras.Model:
+    """The U-Net in a folder's file."""
+    return weights.unpack(lung_segmenter(), content)
+
+
+@lru_cache(4)
+def stored_check(content: bytes) -> keras.Model:
+    """The film check in a folder's file."""
+    return weights.unpack(film_check(first_form="down0-conv/kernel" in weights.read(content)), content)
+
+
+@lru_cache(4)
+def viewer(
+    finder: LungFinder, shape: tuple[int, ...], region: Region, contrast: Contrast
+) -> Callable[[tf.Tensor], Outputs]:
+    """From encoded films to each one's `status`, and its view as `inputs`."""
+
+    def row(film: Film) -> Outputs:
+        status, lungs = finder(film)
+        return {"status": status, "inputs": view(film.pixels, lungs, shape[0], region, contrast)}
+
+    return tf.function(
+        lambda image_bytes: map_films(image_bytes, row, {"inputs": tf.zeros(shape)}),
+        [tf.TensorSpec([None], tf.string)],
+        autograph=False,
+    )
 
 
 def place(square: tf.Tensor, film: Film) -> tf.Tensor:
