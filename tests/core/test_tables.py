@@ -11,7 +11,7 @@ from tests import tiny
 from tests.support import loaded, write
 from zoo import DataError, InputError
 from zoo.data.grids import read_grid
-from zoo.data.tables import read_table
+from zoo.data.tables import plain_code, read_table
 from zoo.data.text import read_text
 
 COLUMNS = {"path": ("path", "filename"), "age": ("age",)}
@@ -178,3 +178,11 @@ def test_a_damaged_grid_is_read_or_refused(tmp_path_factory, content):
 def test_a_damaged_table_is_read_or_refused(tmp_path_factory, content):
     with suppress(DataError):
         assert all(row.keys() == COLUMNS.keys() for row in cells(tmp_path_factory.getbasetemp(), content))
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"),
+    [("1.000e+00", "1"), ("0,0", "0"), ("-1.0", "-1"), ("\uff11", "1"), ("1e1", "1e1"), ("1.5", "1.5")],
+)
+def test_a_code_saved_as_a_float(cell, code):
+    assert plain_code(cell) == code

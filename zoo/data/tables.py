@@ -187,3 +187,8 @@ def read_table(table: Path, columns: Columns, required: Sequence[str]) -> list[T
         raise DataError(f"{table} has {len(sheets)} sheets with these columns. Keep one, or hide the others.")
     ((text, header),) = sheets
     return _body(table, text, *header, columns)
+
+
+def plain_code(cell: str) -> str:
+    """A cell, with the code 1, 0 or -1 as just that, though it was saved as 1.0 or 1.000e+00."""
+    return re.sub(r"^(-?[01])([.,]0+)?([eE][-+]?0+)?$", r"\1", unicodedata.normalize("NFKC", cell).strip())

@@ -1,6 +1,5 @@
 """Pairs of photos: a table, LFW's `pairs.txt`, or pairs drawn from photos of known people."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from zoo.data.examples import Example, labelled_rows, read_examples, report_labels
-from zoo.data.tables import HeaderError, TableRow, read_table
+from zoo.data.tables import HeaderError, TableRow, plain_code, read_table
 from zoo.data.text import read_text, table_texts
 from zoo.errors import DataError
 from zoo.gallery.people import named, people_files, person_numbers
@@ -120,7 +119,7 @@ def pairs_to_verify(table: StrPath) -> list[tuple[Path, Path]]:
 
 def _labelled(row: TableRow) -> tuple[Example, Example, bool]:
     written = row.cells["same"]
-    if (same := _SAME.get(re.sub(r"[.,]0+$", "", written.casefold()))) is None:
+    if (same := _SAME.get(plain_code(written).casefold())) is None:
         raise row.error(f"{_WANTED}; got {written!r}")
     a, b = (with_public_name(Example(row.file(side), None)) for side in "ab")
     return a, b, same

@@ -1,11 +1,10 @@
 """Which class a cell or a folder's name means, and which folders only hold a data set."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 
-from zoo.data.tables import simplify
+from zoo.data.tables import plain_code, simplify
 
 CLASS_NAMES = ("not_tb", "tb")
 Folder = tuple[str, ...]  # the parts of its path below the data's folder
@@ -19,7 +18,7 @@ _LABELS = dict.fromkeys(_TB.split(), 1) | dict.fromkeys(_NOT_TB.split(), 0)
 
 def class_of(text: str) -> int | None:
     """1 for TB, 0 for none, or None. A sign counts: "TB-" is not "TB", but a lone dash says nothing."""
-    spelt = re.sub(r"^([01])[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).strip())
+    spelt = plain_code(text)
     if re.search(r"[?/<>]|^[-\u2212]\d|\d[.,]\d|^[-\u2212\u2013]+$|\+.*-$", spelt):
         return None
     spelt = re.sub(r"\(?\+(ve)?\)?$", "positive", re.sub(r"\(?[-\u2212\u2013](ve)?\)?$", "negative", spelt))
