@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from tests import tiny
 from tests.support import loaded, write
 from zoo import DataError, InputError
+from zoo.data.classes import classed_files
 from zoo.data.grids import read_grid
 from zoo.data.tables import plain_code, read_table
 from zoo.data.text import read_text
+from zoo.tasks.age.data import find_examples as age_examples
+from zoo.tasks.tb.data import labelled_films
 
 COLUMNS = {"path": ("path", "filename"), "age": ("age",)}
 WANTED = [{"path": "José.jpg", "age": "31"}, {"path": "b c.jpg", "age": "7"}]
@@ -186,3 +189,14 @@ def test_a_damaged_table_is_read_or_refused(tmp_path_factory, content):
 )
 def test_a_code_saved_as_a_float(cell, code):
     assert plain_code(cell) == code
+
+
+@pytest.mark.parametrize("read", [age_examples, labelled_films, lambda table: classed_files(table, bool)])
+def test_one_person_in_any_spelling_stays_on_one_side_of_a_split(read, tmp_path):
+    names = ["Zoë Müller", "ZOË\xa0MÜLLER", "Zoe\u0308  Mu\u0308ller"]
+    rows = [
+        f"{write(tmp_path / f'{n}.png', b'x').name},3{n},{('tb', 'normal')[n % 2]},{name}"
+        for n, name in enumerate(names)
+    ]
+    examples = list(read(write(tmp_path / "a.csv", "\n".join(["path,age,label,person", *rows]))))
+    assert [example.person for example in examples] == ["zoë müller"] * 3

@@ -14,7 +14,7 @@ from training.tb.plan import folds
 from training.tb.screening import ONE_SEGMENTER, passes_check, paths_of, shared_files, test_films
 from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
-from zoo.metrics.intervals import auc, bootstrap
+from zoo.metrics.intervals import auc, bootstrap, share
 from zoo.store.folder import WEIGHTS
 from zoo.store.manifest import Manifest, Measurement
 from zoo.tasks.tb.architecture import ENSEMBLE_SIDE, MEMBERS
@@ -99,6 +99,12 @@ def _paper_table(plan: Plan, logits: Logits, scored: np.ndarray) -> Measurement:
         scores = np.where(scored[rows], column, 1 - truth)
         figures += call_figures(truth, scores >= 0.5, name, patients)
         figures += bootstrap("AUC", auc, truth, scores, unit="", part=name, groups=patients)
+    trained = rows[plan["fold"][rows] > 0]
+    for name, column in zip(MEMBERS, logits["fold-0"][trained].T, strict=True):
+        right = (column > 0) == (plan["label"][trained] == "tb")
+        figures += share(
+            "accuracy on the first network's training films", right, name, plan["patient"][trained]
+        )
     method = (
         f"Not the shipped weights: {plan['fold'].max() + 1}-fold cross-validation on the NLM's films, where "
         "the paper has ten folds. Sakha's films train in every fold. It is scored as the paper does: "

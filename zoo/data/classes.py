@@ -20,7 +20,7 @@ def _from_table(table: Path) -> Iterator[tuple[Path, str, str | None]]:
         if row.cells["label"] in _EMPTY:
             unlabelled.append(row.file("path", must_exist=False))
         else:
-            yield row.file("path"), row.cells["label"], row.cells.get("person", "").casefold() or None
+            yield row.file("path"), row.cells["label"], name_key(row.cells.get("person", "")) or None
     report_unlabelled(unlabelled)
 
 
