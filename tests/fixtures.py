@@ -16,6 +16,8 @@ import psutil
 import pytest
 import tensorflow as tf
 from filelock import FileLock
+from tensorflow.core.protobuf.config_pb2 import ConfigProto
+from tensorflow.python.eager import context
 from tensorflow.python.util import tf_stack
 
 import zoo
@@ -34,15 +36,22 @@ _HELD = pytest.StashKey()
 _STACK = tf_stack.extract_stack()
 tf_stack.extract_stack = lambda *_, **__: _STACK  # each traced op would record pytest's deep stack
 
-tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # see `optimised`
+
+def _optimise(wanted):
+    """Whether Grappler runs, and loops and branches are inlined. In most tests that takes the longest."""
+    context.context()._config = ConfigProto(experimental={"disable_functional_ops_lowering": not wanted})
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
+
+
+_optimise(False)
 
 
 @pytest.fixture
 def optimised():
-    """Graphs are optimised, as they are for users. In most tests that would take longer than running them."""
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    """Graphs are optimised, as they are for users."""
+    _optimise(True)
     yield
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    _optimise(False)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -100,13 +109,13 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def exported(made_once):
+def export_of(made_once):
     """Gives the version folder of a pretrained model's export."""
     return lambda name: made_once(name, lambda repo: loaded(name).export(repo)) / name / "1"
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory, exported):
+def served(tmp_path_factory, export_of):
     """Adds a model to a running server's repository; gives the server and the version folder."""
     repo = tmp_path_factory.mktemp("repo")
     Doubler().export(repo)
@@ -117,7 +126,7 @@ def served(tmp_path_factory, exported):
                 if model:
                     model.export(repo, name)
                 else:
-                    shutil.copytree(exported(name).parent, folder.parent)
+                    shutil.copytree(export_of(name).parent, folder.parent)
                     Editor(repo).register(name, 1, None)
                 server.catalogue.refresh()
             return server, folder

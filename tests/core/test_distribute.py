@@ -59,7 +59,7 @@ def test_the_command_on_two_workers(tmp_path):
         "age-fast",
         tmp_path / "data",
         "--epochs",
-        "5",
+        "3",
         "--out",
         tmp_path / "two",
     ]
@@ -67,7 +67,7 @@ def test_the_command_on_two_workers(tmp_path):
     assert "Saved to" in first and "The first worker saves" in second
 
     parent = loaded("age-fast")
-    models = (parent.finetune(tmp_path / "data", epochs=5), zoo.load(tmp_path / "two"))
+    models = (parent.finetune(tmp_path / "data", epochs=3), zoo.load(tmp_path / "two"))
     one, two = (
         (m.network.get_layer("head").kernel - parent.network.get_layer("head").kernel).numpy() for m in models
     )

@@ -33,8 +33,8 @@ pickle.dump(answers, sys.stdout.buffer)
 
 
 @pytest.fixture
-def server(name, exported):
-    with Server(exported(name).parents[1], port=0, rest_port=0) as running:
+def server(name, export_of):
+    with Server(export_of(name).parents[1], port=0, rest_port=0) as running:
         yield running
 
 
@@ -50,19 +50,19 @@ def test_the_server_agrees_with_local(name, server):
 
 
 @every_model
-def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(name, exported):
-    folder = exported(name)
+def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(name, export_of):
+    folder = export_of(name)
     assert not list(faults(folder)) and not repeated_bytes(folder)
     assert (folder / "README.md").read_text("utf-8") == loaded(name).card
     assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
 
 
-def test_the_session_loader_agrees_in_a_process_without_zoo(exported, optimised, tmp_path):
+def test_the_session_loader_agrees_in_a_process_without_zoo(export_of, optimised, tmp_path):
     requests, wanted = {}, []
     for name in registry.offline_models():
         for key, signature in loaded(name).signatures().items():
             feeds = collate([signature.read(signature.sample())])
-            requests.setdefault(str(exported(name)), []).append((key, feeds))
+            requests.setdefault(str(export_of(name)), []).append((key, feeds))
             wanted.append(loaded(name).run(signature)(feeds))
     process = subprocess.run(
         [sys.executable, "-c", SESSION], input=pickle.dumps(requests), capture_output=True, cwd=tmp_path
