@@ -13,7 +13,7 @@ from typing import Any
 import zoo
 from benchmarks.serving import inputs, serving
 from benchmarks.timing import Comparison, beside, medians, zoo_command
-from zoo.inference.batching import collate
+from zoo.inference.batching import Runner, collate
 from zoo.serving.client import connect
 
 _MANY = 32
@@ -31,7 +31,10 @@ def _signatures(data: Path, repo: str) -> Iterator[Comparison]:
                 sources: list[Any] = real.get(name, [signature.sample()] * _MANY)
                 if len(signature.inputs) == 1 and name.startswith("face"):
                     sources = [first for first, _ in sources]
-                runners = [*(connect(url, name, name, key) for url in urls), model.run(signature)]
+                runners: list[Runner] = [
+                    *(connect(url, name, name, key) for url in urls),
+                    model.run(signature),
+                ]
                 requests = [collate(list(map(signature.read, some))) for some in (sources[:1], sources)]
                 one, many = (
                     medians(*(partial(each, request) for each in runners), repeats=repeats)

@@ -78,5 +78,8 @@ def run(arguments: Namespace) -> Iterator[Comparison]:
             for name, sources in inputs(arguments.data, 32).items():
                 signature = models[name].signatures()["serving_default"]
                 requests = [collate([signature.read(source)]) for source in sources]
-                runners = [connect(url, name, name, signature.name), models[name].run(signature)]
+                runners: list[Runner] = [
+                    connect(url, name, name, signature.name),
+                    models[name].run(signature),
+                ]
                 yield _compare(name, runners, requests, pid)
