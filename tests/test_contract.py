@@ -29,8 +29,8 @@ def in_place_of(good, bad):
 
 @every_model
 def test_build_gives_a_keras_model(name):
-    assert isinstance(zoo.build(name), keras.Model)
     assert isinstance(loaded(name).network, keras.Model)
+    assert isinstance(zoo.build(name), keras.Model)
 
 
 @every_model
