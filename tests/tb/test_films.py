@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import zoo
 from tests.support import PORTRAIT, encoded, film, json_lines, loaded, write
 from tests.tb.dicoms import dicom
 from zoo.inference.results import Failure
+from zoo.tasks.tb.films.views import decode_film
+from zoo.vision.header import read_header
 
 
 def twelve_bits(pixels):
@@ -132,3 +135,15 @@ def test_the_mask_has_the_images_size_and_place(command, tmp_path):
     mask = np.asarray(Image.open(tmp_path / "a.mask.png")) > 0
     assert np.mean(mask != FORMS["black border"](plain.mask)) < 0.003
     assert 0.15 < plain.lung_fraction < 0.45 and (tmp_path / "a.plot.png").exists()
+
+
+@pytest.mark.parametrize(("height", "width", "channels"), [(2900, 2400, 1), (1500, 2200, 3)])
+def test_a_large_film_is_cut_at_its_border_and_reduced(height, width, channels):
+    inner = np.asarray(Image.fromarray(film(1)).resize((width, height)))
+    inner = np.uint8(inner.clip(0, 230) + np.random.default_rng(0).integers(0, 25, inner.shape))
+    stored = np.pad(inner, [(131, 17), (0, 250)])[..., None].repeat(channels, 2).squeeze()
+    data = tf.constant(encoded(stored, "PNG" if channels == 1 else "BMP"))
+    got = decode_film(data, read_header(data))
+    assert got.frame.numpy().tolist() == [131, 0, 131 + height, width]
+    wanted = tf.nn.avg_pool2d(tf.image.resize(inner[None, ..., None], [1344, 1344]), 2, 2, "VALID")[0]
+    np.testing.assert_allclose(got.pixels, wanted, atol=0.1)

@@ -12,6 +12,7 @@ from pillow_heif import register_heif_opener
 
 from tests.support import assert_same, encoded, face, loaded, write
 from zoo import InputError
+from zoo.vision import formats
 from zoo.vision.decode import decode_photo
 from zoo.vision.files import decode_pixels, read_image
 from zoo.vision.header import read_header
@@ -187,3 +188,18 @@ def test_no_header_can_fail_a_batch(kind):
         spoilt = original[: rng.choice([rng.integers(1, 120), len(original)])].copy()
         spoilt[rng.integers(0, min(len(spoilt), 100), 3)] = rng.integers(0, 256, 3)
         assert status(spoilt.tobytes()).numpy()
+
+
+@pytest.mark.parametrize("size", [1, 7, 64])
+def test_a_png_of_many_chunks_is_read_to_its_end(size):
+    def chunk(name, content):
+        return len(content).to_bytes(4) + name + content + zlib.crc32(name + content).to_bytes(4)
+
+    pixels, exif = zlib.compress(b"".join(b"\0" + row.tobytes() for row in face()[..., 0])), Image.Exif()
+    exif[0x0112] = 6
+    chunks = [chunk(b"IDAT", pixels[at : at + size]) for at in range(0, len(pixels), size)]
+    data = b"".join(
+        [encoded(face()[..., 0])[:33], *chunks, chunk(b"eXIf", exif.tobytes()[6:]), chunk(b"IEND", b"")]
+    )
+    whole, cut = (read_header(tf.constant(each)) for each in (data, data[: len(data) // 2]))
+    assert (whole.status, whole.orientation, cut.status) == ("ok", 6, formats.TRUNCATED)
