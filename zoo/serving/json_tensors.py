@@ -5,10 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pydantic_core
 
 from zoo.errors import BatchError
 from zoo.inference.batching import Tensors
 from zoo.inference.signature import require_inputs
+
+
+def loads(content: bytes | bytearray) -> Any:
+    """A body's JSON, in which NaN and Infinity count as numbers. Python's own parser is slow at floats."""
+    return pydantic_core.from_json(content, allow_inf_nan=True)
+
+
+def dumps(body: Any) -> bytes:
+    """A body as JSON, with NaN and Infinity spelt as TensorFlow Serving spells them."""
+    return pydantic_core.to_json(body, inf_nan_mode="constants")
 
 
 def _is_b64(value: Any) -> bool:

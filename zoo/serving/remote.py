@@ -2,7 +2,6 @@
 
 import base64
 import http.client
-import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from zoo.data.urls import hide_password
 from zoo.errors import BatchError, ServingError
 from zoo.inference.batching import Tensors
 from zoo.serving.failures import NotFoundError
-from zoo.serving.json_tensors import to_array, to_json
+from zoo.serving.json_tensors import dumps, loads, to_array, to_json
 from zoo.serving.official import TIMEOUT_SECONDS
 from zoo.serving.protos import model_spec, predict_request
 
@@ -83,7 +82,7 @@ class _Rest(Remote):
                 connection.request(
                     method,
                     f"{url.path.rstrip('/')}/v1/models/{path}",
-                    json.dumps(request).encode() if request else None,
+                    dumps(request) if request else None,
                     {"Content-Type": "application/json", **self._headers},
                 )
                 response = connection.getresponse()
@@ -91,8 +90,8 @@ class _Rest(Remote):
             if response.status in (401, 403):
                 raise ServingError(f"{self.shown} answered {response.status}. Check the user and password.")
             if response.status == 200:
-                return read(json.loads(content))
-            message = self._hidden(json.loads(content)["error"])
+                return read(loads(content))
+            message = self._hidden(loads(content)["error"])
         except OSError as error:
             raise ServingError(
                 f"No answer from {self.shown}: {self._hidden(error.strerror or error)}."

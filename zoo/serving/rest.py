@@ -20,7 +20,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from zoo.errors import BatchError
 from zoo.serving.catalogue import Catalogue
 from zoo.serving.failures import NotFoundError, report
-from zoo.serving.json_tensors import format_outputs, parse_inputs
+from zoo.serving.json_tensors import dumps, format_outputs, loads, parse_inputs
 from zoo.serving.metrics import PATH, Metrics
 from zoo.serving.queue import Queue
 
@@ -56,8 +56,8 @@ def _inflated(content: bytearray, grow: Callable[[int], None]) -> bytearray:
 
 def _predict(catalogue: Catalogue, metrics: Metrics, spec: ModelSpec, content: bytearray) -> str:
     try:
-        body = json.loads(content)
-    except (ValueError, RecursionError) as error:
+        body = loads(content)
+    except ValueError as error:
         raise BatchError(f"JSON Parse error: {error}") from error
     if not isinstance(body, dict) or not isinstance(name := body.get("signature_name", ""), str):
         raise BatchError("The body must be a JSON object, and its signature_name a string")
@@ -67,7 +67,7 @@ def _predict(catalogue: Catalogue, metrics: Metrics, spec: ModelSpec, content: b
     feeds = parse_inputs(body, dtypes)
     with metrics.runtime(spec.name):
         outputs = servable.run(feeds, name)
-    return json.dumps(format_outputs(outputs, in_rows="instances" in body))
+    return dumps(format_outputs(outputs, in_rows="instances" in body)).decode()
 
 
 async def _content(request: Request, grow: Callable[[int], None]) -> bytearray:
