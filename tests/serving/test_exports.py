@@ -57,11 +57,9 @@ def test_the_export_has_only_what_tensorflow_serving_runs_and_each_weight_once(n
     assert (folder / "assets.extra" / "tf_serving_warmup_requests").stat().st_size
 
 
-def test_the_session_loader_agrees_in_a_process_without_zoo(export_of, request, tmp_path):
+def test_the_session_loader_agrees_in_a_process_without_zoo(export_of, optimised, tmp_path):
     requests, wanted = {}, []
-    for name in sorted(registry.offline_models(), key=lambda name: name.startswith("gait")):
-        if name.startswith("gait"):  # Grappler moves a template's values by up to 0.003
-            request.getfixturevalue("optimised")
+    for name in registry.offline_models():
         for key, signature in loaded(name).signatures().items():
             feeds = collate([signature.read(signature.sample())])
             requests.setdefault(str(export_of(name)), []).append((key, feeds))

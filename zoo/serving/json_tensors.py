@@ -18,8 +18,8 @@ def loads(content: bytes | bytearray) -> Any:
 
 
 def dumps(body: Any) -> bytes:
-    """A body as JSON, with NaN and Infinity spelt as TensorFlow Serving spells them."""
-    return pydantic_core.to_json(body, inf_nan_mode="constants")
+    """A body as JSON, with NaN, Infinity and the space after a colon as TensorFlow Serving writes them."""
+    return pydantic_core.to_json(body, indent=0, inf_nan_mode="constants")
 
 
 def _is_b64(value: Any) -> bool:
