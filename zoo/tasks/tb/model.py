@@ -86,10 +86,19 @@ class FilmModel(ImageModel[R], Supervised[R]):
             raise ModelError(f"{self.name} is damaged: its manifest lists no {name}.")
         return self.files[name]
 
+    @cached_property
+    def _film_check(self) -> keras.Model:
+        """Held here too: the shared cache may drop it, and a traced graph holds its variables weakly."""
+        return stored_check(self.file(FILM_CHECK))
+
+    @cached_property
+    def _segmenter(self) -> keras.Model:
+        return stored_segmenter(self.file(SEGMENTER))
+
     @property
     def finder(self) -> LungFinder:
         """The film check and the segmenter."""
-        return LungFinder(stored_segmenter(self.file(SEGMENTER)), stored_check(self.file(FILM_CHECK)))
+        return LungFinder(self._segmenter, self._film_check)
 
     def networks(self) -> list[keras.Model]:
         return [self._network, self.finder.unet, self.finder.check]
@@ -103,7 +112,7 @@ class LungSegmenter(FilmModel[LungResult]):
 
     @property
     def finder(self) -> LungFinder:
-        return LungFinder(self._network, stored_check(self.file(FILM_CHECK)))
+        return LungFinder(self._network, self._film_check)
 
     def graph(self, **inputs: tf.Tensor) -> Outputs:
         return lung_masks(inputs["image_bytes"], self.finder)
