@@ -30,6 +30,7 @@ _SAMPLE_LINES, _SAMPLE_CELLS, _DATA_WITHIN, _MOST_COLUMNS = 60, 200, 10_000, 2**
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "\u2013", "\u2014", "?"})
 _GAPS = ["", "nan", "NaN", "NA"]  # the usual ones, which pandas can pass over at full speed
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error
+_WORDS = re.compile(r"(?a)(?![iInN])[a-zA-Z]")  # how text starts that is neither "inf", "nan" nor a gap
 _UNIT = re.compile(r"-?|[(\[].*[)\]]|m|cm|mm|px|s|ms|units?", re.IGNORECASE)
 # A row with these is data, to be refused by its line, and no note to pass over: (1.5), 1.5-, 12%, #DIV/0!
 _SPOILT = re.compile(r"\(?[-+]?[\d.,]+(e[-+]?\d+)?[-)%]|#[A-Z/0]+[!?]")
@@ -95,6 +96,8 @@ class Grid:
 
 def _number(cell: str, decimal: str = "") -> float | None:
     """A cell's value, NaN if it marks a missing one, or None for text. `decimal` is the file's mark."""
+    if _WORDS.match(cell):
+        return None
     plain = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-").lstrip("'")
     grouped = _GROUPED.fullmatch(plain)
     if grouped and (grouped[2] or grouped[3] or grouped[1] not in (decimal or ".,")):
@@ -133,9 +136,8 @@ def _layout(text: str, separator: str | None) -> tuple[str, int]:
         raise InputError("the file holds no rows of numbers" if text.strip() else "the file is empty")
     usual = (mark for mark in "\t;|" if 2 * sum(mark in line for line in sample) > len(sample))
     if not (separator := separator or next(usual, None)):
-        spaced = sum(
-            bool(re.search(r"\d +[-+.\d\u2212]", line[:200])) and not _has_commas(line) for line in sample
-        )
+        starts = (line[:200] for line in sample if " " in line)
+        spaced = sum(bool(re.search(r"\d +[-+.\d\u2212]", line)) and not _has_commas(line) for line in starts)
         separator = " " if 2 * spaced > len(sample) else ","
     plain = separator != " " and not any('"' in line for line in sample)
     sizes = Counter(line.count(separator) + 1 if plain else len(_split(line, separator)) for line in sample)
@@ -144,7 +146,7 @@ def _layout(text: str, separator: str | None) -> tuple[str, int]:
 
 def _has_commas(line: str) -> bool:
     """Whether commas part a line's cells: a decimal comma has digits on both sides, and one to a number."""
-    return bool(re.search(r", |\D,|,\D|\d,\d+,\d|\.\d+,\d", line[:200]))
+    return bool(re.search(r", |\D,|,\D|\d,\d+,\d|\.\d+,\d", line))
 
 
 def _is_numbering(cells: list[str]) -> bool:
@@ -203,7 +205,7 @@ def _parse(body: str, separator: str, width: int, decimal: str, first: int) -> "
             na_values=_GAPS,
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=separator != " ",
+            skipinitialspace=separator != " " and " " in body,
             low_memory=False,
         )
 
@@ -236,7 +238,7 @@ def _columns(frame: "pd.DataFrame", decimal: str) -> tuple[np.ndarray, np.ndarra
     """The values, which cells are text, and the labels of the columns that pandas left as text."""
     import pandas as pd
 
-    plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
+    plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes.tolist()])
     is_text, labels = np.zeros(frame.shape, bool, order="F")[1:], {}
     if plain.all():
         return frame.to_numpy(float)[1:], is_text, {}
