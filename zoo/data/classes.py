@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, name_key, report_unlabelled
+from zoo.data.examples import PATH_COLUMN, PERSON_COLUMN, Example, name_key, person_in, report_unlabelled
 from zoo.data.paths import find_files
 from zoo.data.tables import read_table
 from zoo.errors import DataError
@@ -20,7 +20,7 @@ def _from_table(table: Path) -> Iterator[tuple[Path, str, str | None]]:
         if row.cells["label"] in _EMPTY:
             unlabelled.append(row.file("path", must_exist=False))
         else:
-            yield row.file("path"), row.cells["label"], name_key(row.cells.get("person", "")) or None
+            yield row.file("path"), row.cells["label"], person_in(row)
     report_unlabelled(unlabelled)
 
 

@@ -95,6 +95,11 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def person_in(row: TableRow) -> str | None:
+    """The `name_key` of the person that a row names, if any."""
+    return name_key(row.cells.get("person", "")) or None
+
+
 def read_examples(source: str | os.PathLike[str], find: Callable[[Path], Iterable[Example]]) -> list[Example]:
     """What `find` gives, each file once, counted in the log.
 

@@ -13,7 +13,7 @@ from zoo.data.examples import (
     PERSON_COLUMN,
     Example,
     labelled_rows,
-    name_key,
+    person_in,
     report_overruled,
     report_unlabelled,
     two_labels,
@@ -113,7 +113,7 @@ def _from_table(table: Path) -> Iterator[Example]:
         elif is_fairface and (match := _FAIRFACE.fullmatch(f"{path.parent.name}/{path.stem}")):
             public_id = f"fairface/{match[0]}"
         attributes = {name: row.cells.get(name, "").casefold() for name in ("gender", "ethnicity")}
-        person = name_key(row.cells.get("person", "")) or None
+        person = person_in(row)
         yield Example(path, spans[cell], person, attributes, public_id, origin, names[cell])
     report_overruled(overruled)
 

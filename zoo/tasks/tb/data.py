@@ -11,7 +11,7 @@ from zoo.data.examples import (
     PERSON_COLUMN,
     Example,
     labelled_rows,
-    name_key,
+    person_in,
     report_overruled,
     report_unlabelled,
     two_labels,
@@ -53,7 +53,7 @@ def _from_row(row: TableRow, records: NlmRecords) -> Example:
     known = records.example(path := row.file("path")) or Example(path, None)
     site, sex, age = (row.cells.get(name, "") for name in ("site", "sex", "age"))
     attributes = known.attributes | describe(site, sex, age, row.titles.get("age", ""))
-    person = name_key(row.cells.get("person", "")) or known.person
+    person = person_in(row) or known.person
     return _with_patient(replace(known, person=person, attributes=attributes))
 
 
