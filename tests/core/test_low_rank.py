@@ -21,7 +21,9 @@ PIXELS = np.random.default_rng(0).normal(size=(8, 6, 6, 3)).astype(np.float32)
 
 
 def build():
-    x = layers.Conv2D(16, 3, name="conv")(image := keras.Input(PIXELS.shape[1:]))
+    x = layers.Conv2D(16, 3, 2, "same", activation="relu", name="conv")(
+        image := keras.Input(PIXELS.shape[1:])
+    )
     x = layers.Dense(12, name="wide")(layers.Flatten()(layers.BatchNormalization(name="norm")(x)))
     return keras.Model(image, layers.Dense(1, name="head")(x))
 

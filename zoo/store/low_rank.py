@@ -1,7 +1,9 @@
 """Low-rank updates (Hu et al., 2021): what a folder keeps of a large published kernel that was trained."""
 
+import operator
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,8 +25,16 @@ def is_updated(layer: "keras.Layer") -> bool:
     return getattr(layer, "lora_enabled", False)
 
 
+def _call_with_factors(layer: "keras.Layer", inputs: Any, **_: Any) -> Any:
+    """Apply the kernel and the factors in turn. Keras sums them, and so needs a whole kernel's gradient."""
+    apply = getattr(layer, "convolution_op", operator.matmul)
+    outputs = apply(inputs, layer._kernel) + apply(inputs, layer.lora_kernel_a) @ layer.lora_kernel_b
+    return layer.activation(outputs + layer.bias if layer.use_bias else outputs)
+
+
 def add_updates(network: "keras.Model", names: Collection[str], rank: int) -> None:
-    """Freeze the kernels of the named layers, and give each a trainable update that starts as zero."""
+    """Freeze the named convolutions and dense layers under trainable updates that start as zero."""
     for layer in network.layers:
         if layer.name in names and hasattr(layer, "enable_lora"):
             layer.enable_lora(rank)
+            layer.call = partial(_call_with_factors, layer)
