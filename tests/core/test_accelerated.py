@@ -80,6 +80,31 @@ def test_a_learner_fits_only_its_own_parts_and_can_start_again():
     )
 
 
+def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):
+    network = keras.Sequential([keras.Input((4,)), keras.layers.Dropout(0.2), keras.layers.Dense(1)])
+    start = [variable.numpy() for variable in network.variables]
+    learner = Learner(
+        [network], np.zeros(1, np.uint8), lambda _, x: network(x["x"], training=True) ** 2, None
+    )
+
+    def run(checkpoint, stop=np.inf):
+        rng = np.random.default_rng(0)
+
+        def draw(share):
+            if share > stop:
+                raise RuntimeError("stopped")
+            return {"x": rng.normal(size=(8, 4)).astype(np.float32)}
+
+        for variable, value in zip(network.variables, start, strict=True):
+            variable.assign(value)
+        return learner.run("run", Pace(400, 1e-3), draw, checkpoint), network.get_weights()
+
+    with pytest.raises(tf.errors.OpError, match="stopped"):
+        run(file := tmp_path / "run.npz", stop=0.7)
+    assert file.exists()
+    np.testing.assert_equal(run(file), run(None))
+
+
 @dataclass(frozen=True)
 class Recipe:
     pace: Pace = Pace(1, 0.1)

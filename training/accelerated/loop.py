@@ -2,13 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+
+from zoo.learning.checkpoint import Progress
 
 log = logging.getLogger("zoo.training")
 
@@ -104,22 +108,37 @@ class Learner(keras.Model):
     def compute_loss(self, x: Any = None, y: Any = None, y_pred: Any = None, *_: Any, **__: Any) -> Any:
         return ops.mean(y_pred)
 
-    def run(self, name: str, pace: Pace, draw: Callable[[float], Batch]) -> np.ndarray:
-        """Train on the batches that `draw` makes from the share of steps done. Gives each quarter's loss."""
+    def run(
+        self, name: str, pace: Pace, draw: Callable[[float], Batch], checkpoint: Path | None = None
+    ) -> np.ndarray:
+        """Train on the batches that `draw` makes from the share of steps done. Gives each quarter's loss.
+
+        With a checkpoint, a stopped run resumes after its last quarter.
+        """
         self.optimizer.restart(pace)
         started, reports = time.monotonic(), min(_REPORTS, pace.steps)
+        state = [variable for part in [*self.parts, self.optimizer] for variable in part.variables]
+        progress = Progress([])
+        if checkpoint and checkpoint.exists():
+            progress = Progress.restore(checkpoint, state) or progress
 
-        def batches() -> Iterator[tuple[Batch]]:
-            done = 0
-            while True:
-                yield (draw(min(done / pace.steps, 1.0)),)
-                done += 1
+        def record(_: int, logs: dict[str, float]) -> None:
+            progress.history.append(logs)
+            if checkpoint:
+                progress.save(checkpoint, state)
 
-        stream = batches()
-        history = self.fit(
-            stream, epochs=reports, steps_per_epoch=pace.steps // reports, shuffle=False, verbose=0
+        done, steps = len(progress.history), pace.steps // reports
+        batches = ((draw(min(step / pace.steps, 1.0)),) for step in count())
+        self.fit(
+            (batch for batch in islice(batches, done * steps, None)),
+            initial_epoch=done,
+            epochs=reports,
+            steps_per_epoch=steps,
+            callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=record)],
+            shuffle=False,
+            verbose=0,
         )
-        losses = np.array(history.history["loss"])
+        losses = np.array([logs["loss"] for logs in progress.history])
         log.info(
             "%s: %d steps in %.0f s, loss %s", name, pace.steps, time.monotonic() - started, losses.round(3)
         )
