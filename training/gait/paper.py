@@ -119,12 +119,13 @@ def _first_points(fits: list[selection.Selection]) -> Measurement:
     return Measurement(title="The first ten points", method=method, figures=figures)
 
 
+def _cycles(frames: np.ndarray) -> np.ndarray:
+    return find_cycles(frames, Tracking()).cycles.numpy()
+
+
 def tables(test: Walks, others: Walks, out: Path, quick: bool) -> list[Measurement]:
     """The paper's protocol, with its 20 joints scaled frame by frame. Draws accuracy against k in `out`."""
-    find = tf.function(
-        lambda raw: find_cycles(raw, Tracking()).cycles, [tf.TensorSpec([None, None, 3])], autograph=False
-    )
-    walks, folds = [find(frames).numpy() for frames in test.frames], 1 if quick else FOLDS
+    walks, folds = [_cycles(frames) for frames in test.frames], 1 if quick else FOLDS
     pooled, pooled_fits = _nested(_table([c.mean(axis=0) for c in walks]), test.people, "all cycles", folds)
     single, single_fits = _nested(_typical(walks), test.people, "one cycle", folds)
     _draw_counts({"all": pooled_fits, "one": single_fits}, out / "gait-ols-points.png")
@@ -135,6 +136,6 @@ def tables(test: Walks, others: Walks, out: Path, quick: bool) -> list[Measureme
         "of those in the walk's first half, a rule chosen on other people.",
         figures=[*pooled, *single],
     )
-    other_walks = [find(frames).numpy() for frames in others.frames]
+    other_walks = [_cycles(frames) for frames in others.frames]
     causes = _why_one_is_harder(walks, test.people, other_walks, others.people, folds)
     return [protocol, causes, _first_points(pooled_fits)]

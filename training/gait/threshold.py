@@ -79,10 +79,8 @@ def _badly_tracked(long: np.ndarray, short: np.ndarray, rng: np.random.Generator
 
 def conditions(walks: Walks, tracking: Tracking) -> dict[str, Condition]:
     """The trials, by their titles."""
-    find = tf.function(
-        lambda raw: find_cycles(raw, tracking).cycles, [tf.TensorSpec([None, None, 3])], autograph=False
-    )
-    rng, whole = np.random.default_rng(0), [find(frames).numpy() for frames in walks.frames]
+    rng = np.random.default_rng(0)
+    whole = [find_cycles(frames, tracking).cycles.numpy() for frames in walks.frames]
     starts = [rng.integers(max(len(cycles) // 2 - SHORT_CYCLES, 1)) for cycles in whole]  # before the turn
     cut = [cycles[start : start + SHORT_CYCLES] for cycles, start in zip(whole, starts, strict=True)]
     long, short = _table(whole), _table(cut)

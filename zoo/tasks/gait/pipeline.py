@@ -1,6 +1,7 @@
 """From raw skeleton frames to gait cycles in the walker's own frame, in TensorFlow ops."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from zoo.tasks.gait.skeletons.rates import (
 )
 
 Outputs = dict[str, tf.Tensor]
+Joints = Literal["all", "core"]
 
 _WINDOW, _ORDER = 9, 2  # of the Savitzky-Golay filter
 _STEP_FRAMES = (7, 50)
@@ -38,7 +40,7 @@ class Tracking(BaseModel):
     cycle has its own upright, so that badly tracked frames elsewhere do not tilt it.
     """
 
-    joints: Literal["all", "core"] = "all"
+    joints: Joints = "all"
     any_rate: bool = False  # whether a file's times count, and the pace shows a rate that nothing states
 
 
@@ -151,14 +153,7 @@ def _checked(status: tf.Tensor, go_on: Callable[[], Walk]) -> Walk:
     return tf.cond(status == "ok", go_on, lambda: Walk(status, *none))
 
 
-def find_cycles(raw: tf.Tensor, tracking: Tracking) -> Walk:
-    """The cycles of one walk.
-
-    Args:
-        raw: Frames (time, joints, 3) in any of `layouts.LAYOUTS`. A joint is missing where it is zero or
-            not finite.
-        tracking: Which joints to use, and at which frame rates.
-    """
+def _find_cycles(raw: tf.Tensor, tracking: Tracking) -> Walk:
     used = np.isin(range(len(JOINTS)), CORE) | (tracking.joints == "all")
 
     def tracked_frames() -> Walk:
@@ -179,6 +174,24 @@ def find_cycles(raw: tf.Tensor, tracking: Tracking) -> Walk:
         return _checked(status, lambda: _cycles(bodies.completed(points, tracked), frames, tracking))
 
     return _checked(tf.where(bodies.is_known_layout(raw), "ok", KNOWN_COUNTS), tracked_frames)
+
+
+@cache
+def _traced(joints: Joints, any_rate: bool) -> Callable[[tf.Tensor], Walk]:
+    """Tracing is slow, so all the graphs of one tracking share it."""
+    tracking, signature = Tracking(joints=joints, any_rate=any_rate), [tf.TensorSpec([None, None, 3])]
+    return tf.function(lambda raw: _find_cycles(raw, tracking), signature, autograph=False)
+
+
+def find_cycles(raw: tf.Tensor, tracking: Tracking) -> Walk:
+    """The cycles of one walk.
+
+    Args:
+        raw: Frames (time, joints, 3) in any of `layouts.LAYOUTS`. A joint is missing where it is zero or
+            not finite.
+        tracking: Which joints to use, and at which frame rates.
+    """
+    return _traced(tracking.joints, tracking.any_rate)(raw)
 
 
 def map_walks(
