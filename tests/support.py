@@ -67,17 +67,17 @@ def film(seed=0, spots=False):
     pixels = np.asarray(Image.open(AVERAGE_FILM), np.float32)
     grain = Image.fromarray(rng.normal(0, 5 * bool(seed), (32, 32)).astype(np.float32))
     pixels = pixels + np.asarray(grain.resize(pixels.shape))
-    y, x = np.indices(pixels.shape)
+    y, x = np.indices(pixels.shape, sparse=True)
     for _ in range(25 * spots):
-        at = rng.uniform((90, 120), (190, 210))
-        pixels += 35 * np.exp(-((y - at[0]) ** 2 + (x - at[1]) ** 2) / rng.uniform(10, 90))
+        top, left, spread = rng.uniform((90, 120, 10), (190, 210, 90))
+        pixels += 35 * np.exp(-((y - top) ** 2) / spread) * np.exp(-((x - left) ** 2) / spread)
     return pixels.clip(0, 255).astype(np.uint8)
 
 
 def write(path, content):
     """Write text, bytes or pixels, making the folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    content = encoded(content) if isinstance(content, np.ndarray) else content
+    content = encoded(content, compress_level=1) if isinstance(content, np.ndarray) else content
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
