@@ -2,7 +2,8 @@
 
     PYTHONPATH=CHECKOUT_OF_c32f62b python -P tests/stored/make_format_1.py
 
-Every weight is a short repeated pattern, so the archive is small and owes nothing to the shipped models.
+Every stored weight is a short repeated pattern, so the archive is small and owes nothing to the shipped
+models.
 """
 
 import json
@@ -70,11 +71,15 @@ def main():
     np.save("inputs/shape.npy", np.load("scratch/outlines/p3/happy.npy"))
     walk, shape = ["inputs/walk.npy"], ["inputs/shape.npy"]
 
-    screening = stand_in("tb-fast", segmenter=3, film_check=[50, 0, 0, 0])
+    screening, voting = (
+        stand_in(name, segmenter=3, film_check=[50, 0, 0, 0]) for name in ("tb-fast", "tb-ensemble")
+    )
     shapes = zoo.load("expression-kasm").finetune("scratch/outlines")
     stored = {
         "tuned-tb": (screening.finetune("scratch/films", epochs=2), chest),
+        "tb-ensemble": (voting, chest),
         "age": (stand_in("age-fast"), photos[:1]),
+        "age-ensemble": (stand_in("age-ensemble"), photos[:1]),
         "face-gallery": (stand_in("face-embed").enroll("scratch/photos"), photos),
         "hybrid": (stand_in("face-hybrid"), [photos]),
         "gait-gallery": (stand_in("gait-embed").enroll("scratch/walks"), walk),

@@ -9,11 +9,12 @@ import pytest
 
 import zoo
 from tests import tiny
-from tests.support import answer, leaves, near
+from tests.support import answer, leaves, near, need_large_downloads
 from zoo.serving.server import Server
 from zoo.store.folder import read_manifest
 
 FOLDERS = ["tuned-tb", "age", "face-gallery", "hybrid", "gait-gallery", "ols-gallery", "shape-gallery"]
+ENSEMBLES = ["tb-ensemble", "age-ensemble"]
 
 
 @pytest.fixture
@@ -37,8 +38,10 @@ def assert_answers(model, record, server=None, checksum=None):
         np.testing.assert_allclose(results[0].points, record["points"], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", FOLDERS)
+@pytest.mark.parametrize("name", FOLDERS + ENSEMBLES)
 def test_a_folder_answers_as_it_did_and_can_be_saved_again(name, stored):
+    if name in ENSEMBLES:
+        need_large_downloads()
     assert json.loads(Path("folders", name, "manifest.json").read_text())["format_version"] == 1
     model = zoo.load(Path("folders", name))
     assert_answers(model, stored[name])
