@@ -10,7 +10,7 @@ import zoo
 from tests.support import PORTRAIT, encoded, film, json_lines, loaded, write
 from tests.tb.dicoms import dicom
 from zoo.inference.results import Failure
-from zoo.tasks.tb.films.views import decode_film
+from zoo.tasks.tb.films.views import decode_film, view
 from zoo.vision.header import read_header
 
 
@@ -147,3 +147,14 @@ def test_a_large_film_is_cut_at_its_border_and_reduced(height, width, channels):
     assert got.frame.numpy().tolist() == [131, 0, 131 + height, width]
     wanted = tf.nn.avg_pool2d(tf.image.resize(inner[None, ..., None], [1344, 1344]), 2, 2, "VALID")[0]
     np.testing.assert_allclose(got.pixels, wanted, atol=0.1)
+
+
+def test_the_chest_view_keeps_a_rim_that_the_lungs_view_blanks():
+    lungs = np.zeros((160, 160, 1), np.float32)
+    lungs[20:140, 20:60] = lungs[20:140, 100:140] = 1
+    pixels = tf.constant(np.random.default_rng(0).uniform(100, 200, (320, 320, 1)), tf.float32)
+    lungs_only, chest = (
+        view(pixels, lungs, 224, region, "standard")[112, :, 0] for region in ("lungs", "chest")
+    )
+    assert not lungs_only[86:138].numpy().any()
+    assert chest[70:86].numpy().all() and not chest[94:130].numpy().any()

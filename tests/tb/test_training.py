@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -8,8 +9,8 @@ from tests.support import film, need_hub, need_large_downloads
 from training.accelerated.jobs import Workshop
 from training.accelerated.plan import TRAINING
 from training.tb.__main__ import main
-from training.tb.ensemble import DRAFT, PAPER, fit_whole
-from training.tb.learning.ensemble import trainings
+from training.tb.ensemble import DRAFT, PAPER, as_in_paper, fit_whole
+from training.tb.learning.ensemble import RECIPES, Member, trainings
 from training.tb.left_out import LeftOut
 from training.tb.plan import list_films
 from training.tb.study import Study
@@ -51,13 +52,33 @@ def test_the_script(data, tmp_path):
         assert headline in zoo.load(tmp_path / name).manifest.headline.name
 
 
+def test_a_stored_member_gives_the_scores_of_its_training(tmp_path):
+    rng, count = np.random.default_rng(0), 8
+    for n in range(count):
+        cv2.imwrite(str(tmp_path / f"{n}.png"), film(n, spots=n % 2))
+    plan = {
+        "path": np.array([f"{n}.png" for n in range(count)]),
+        "site": np.full(count, "Shenzhen"),
+        "label": np.tile(["normal", "tb"], count // 2),
+        "frame": np.tile([0, 0, 300, 300], (count, 1)),
+        "box": np.tile(np.float32([0.1, 0.1, 0.9, 0.9]), (count, 1)),
+        "lungs": rng.integers(0, 256, (count, 160, 160, 1), np.uint8),
+    }
+    (shop := Workshop(tmp_path, tmp_path, True)).make_plan(lambda: plan)
+    need_large_downloads()
+    member = Member(shop, RECIPES["custom"])
+    scores = member.train("all", np.ones(count, bool))
+    assert np.ptp(scores) > 1e-3
+    np.testing.assert_allclose(member.folded()(np.float32(member.maps[0]))[:, 0], scores, atol=1e-4)
+
+
 def test_the_papers_schedule_trains_all_three_networks_whole(tmp_path):
     from safetensors.numpy import load_file
 
     need_large_downloads()
     imagenet = load_file(need_hub(VGG16.fetch))["features.0.weight"].transpose(2, 3, 1, 0)
     films = np.stack([film(seed, spots=seed)[:300:4, :300:4, None] for seed in range(2)])
-    (model := TbEnsemble(DRAFT, {})).revise(config=model.manifest.config | {"input_shape": [75, 75, 1]})
+    as_in_paper(model := TbEnsemble(DRAFT, {}), 75)
     schedule, shop = replace(PAPER, epochs=1, batch_size=1), Workshop(tmp_path, tmp_path, True)
     network = fit_whole(model, films, np.arange(2), np.arange(2), schedule, shop)
     for layer in ("features-0", "custom-features-0"):

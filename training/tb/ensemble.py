@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+from safetensors.numpy import save
 from scipy.special import expit
 
 from training.accelerated.jobs import Workshop
@@ -15,16 +16,18 @@ from training.tb.screening import ONE_SEGMENTER, passes_check, paths_of, shared_
 from zoo.learning.loop import Schedule
 from zoo.learning.prepare import prepare
 from zoo.metrics.intervals import auc, bootstrap, share
+from zoo.store import weights
 from zoo.store.folder import WEIGHTS
 from zoo.store.manifest import Manifest, Measurement
-from zoo.tasks.tb.architecture import ENSEMBLE_SIDE, MEMBERS
+from zoo.tasks.tb.architecture import MEMBERS
 from zoo.tasks.tb.evaluate import call_figures
 from zoo.tasks.tb.fitting.network import predict_logits, train_classifier
 from zoo.tasks.tb.model import LABELS, LungSegmenter, Settings, TbEnsemble
 from zoo.tasks.tb.screening.calibration import vote
 from zoo.vision.checkpoints import INCEPTION_V3, VGG16
 
-PAPER_FOLDS = 10
+SHIFT = 0.5  # of each head's bias: a network is surer of the TB that it trained on than of new TB
+PAPER_FOLDS, PAPER_SIDE = 10, 300
 PAPER = Schedule(
     epochs=150, learning_rate=1e-5, batch_size=8, weight_decay=0, keep_last=True, constant_rate=True
 )
@@ -33,13 +36,21 @@ DRAFT = Manifest(
     architecture="tb-ensemble",
     summary="TB score for a chest X-ray, by the vote of three networks (Hijazi et al., 2020).",
     labels=list(LABELS),
-    settings=Settings(region="masked", contrast="standard", vote="majority").model_dump(),
+    settings=Settings(region="chest", contrast="standard", vote="majority").model_dump(),
     data=texts.DATA,
     limits=texts.SCREENING_LIMITS,
     terms=[*texts.TERMS, VGG16.terms, INCEPTION_V3.terms],
 )
 
 Logits = dict[str, np.ndarray]  # for each network's name, the members' logits of every row
+
+
+def as_in_paper(model: TbEnsemble, side: int) -> None:
+    """Give a draft the paper's networks and its view of a film."""
+    model.revise(
+        config=model.manifest.config | {"form": "paper", "input_shape": [side, side, 1]},
+        settings=model.manifest.settings | {"region": "masked"},
+    )
 
 
 def fit_whole(
@@ -59,6 +70,7 @@ def fit_whole(
 
 
 def _learn_whole(model: TbEnsemble, shop: Workshop, plan: Plan) -> tuple[Logits, str]:
+    as_in_paper(model, 75 if shop.quick else PAPER_SIDE)
     model.restart()
     model.store_weights()
     rows, logits = np.flatnonzero(np.isin(plan["site"], SITES)), {}
@@ -68,24 +80,34 @@ def _learn_whole(model: TbEnsemble, shop: Workshop, plan: Plan) -> tuple[Logits,
         network = fit_whole(model, films, truth, np.flatnonzero(allowed[rows] & usable), PAPER, shop)
         logits[name] = np.zeros((len(allowed), len(MEMBERS)))
         logits[name][rows] = predict_logits(network, films, np.arange(len(rows)))
-    return (
-        logits,
-        f"All three were trained whole, for {PAPER.epochs} epochs at a rate of {PAPER.learning_rate}.",
+    return logits, (
+        f"InceptionV3, VGG16 and VGG16 up to its tenth convolution, on the masked lungs at {PAPER_SIDE} px. "
+        f"All three were trained whole, for {PAPER.epochs} epochs at a rate of {PAPER.learning_rate}."
     )
 
 
 def _learn_updates(model: TbEnsemble, shop: Workshop) -> tuple[Logits, str]:
-    run, side = "ensemble-final", learning.side_for(shop)
-    shop.learn(learning, run)
-    model.files[WEIGHTS] = shop.stored(run)
+    side = learning.side_for(shop)
+    shop.learn(learning, *MEMBERS)
+    tensors = {name: value for member in MEMBERS for name, value in weights.read(shop.stored(member)).items()}
+    tensors |= {
+        name: tensors[name] + np.float32(SHIFT) for name in (f"head-{member}/bias" for member in MEMBERS)
+    }
+    model.files[WEIGHTS] = save(tensors)
     model.revise(config=model.manifest.config | {"input_shape": [side, side, 1]})
+    steps = [learning.RECIPES[member].pace.steps for member in MEMBERS]
     note = (
-        f"From ImageNet weights, for {learning.RECIPES[run].pace.steps} steps of {learning.FILMS} films. "
-        f"What was trained, and what the folder holds, is an update of rank {learning.RANK} for each "
-        "kernel, the batch norms, the biases and the heads. The rest is downloaded from the hub on first "
-        "use."
+        f"InceptionV3, VGG16 and a 15-layer network, at {side} px, on the lungs with a rim of 4% of the "
+        "film. The paper does not describe the last: ours is ResNet-18's first 13 convolutions, a pooling "
+        "and a dense layer. Each head reads its network's middle and last maps, the upper, middle and lower "
+        "lung apart. They were trained from ImageNet weights, from Mixed_6a, the fourth stage and the "
+        f"second stage on, for {steps[0]}, {steps[1]} and {steps[2]} steps of {learning.FILMS} films. The "
+        f"folder holds an update of rank {learning.RANK} for each kernel there, the batch norms, the biases "
+        "and the heads. The rest is downloaded from the hub on first use. Each head's bias was then raised "
+        f"by {SHIFT}, which evened sensitivity and specificity on the first two folds."
     )
-    return read_arrays(shop.file(run, ".npz")), note
+    scores = [read_arrays(learning.scores_file(shop, member)) for member in MEMBERS]
+    return {name: np.stack([each[name] for each in scores], 1) + SHIFT for name in scores[0]}, note
 
 
 def _paper_table(plan: Plan, logits: Logits, scored: np.ndarray) -> Measurement:
@@ -99,6 +121,11 @@ def _paper_table(plan: Plan, logits: Logits, scored: np.ndarray) -> Measurement:
         scores = np.where(scored[rows], column, 1 - truth)
         figures += call_figures(truth, scores >= 0.5, name, patients)
         figures += bootstrap("AUC", auc, truth, scores, unit="", part=name, groups=patients)
+    later = ~np.isin(plan["fold"][rows], learning.TRIAL_FOLDS)
+    calls = np.where(scored[rows], columns["majority vote"] >= 0.5, 1 - truth)
+    figures += call_figures(
+        truth[later], calls[later], "majority vote, without the first two folds", patients[later]
+    )
     trained = rows[plan["fold"][rows] > 0]
     for name, column in zip(MEMBERS, logits["fold-0"][trained].T, strict=True):
         right = (column > 0) == (plan["label"][trained] == "tb")
@@ -108,8 +135,8 @@ def _paper_table(plan: Plan, logits: Logits, scored: np.ndarray) -> Measurement:
     method = (
         f"Not the shipped weights: {plan['fold'].max() + 1}-fold cross-validation on the NLM's films, where "
         "the paper has ten folds. Sakha's films train in every fold. It is scored as the paper does: "
-        "uncalibrated, with every threshold at 0.5. The second fold also served to choose between two "
-        f"recipes. {ONE_SEGMENTER}"
+        "uncalibrated, with every threshold at 0.5. The first two folds also served to choose the "
+        f"view, the heads and the recipe. {ONE_SEGMENTER}"
     )
     return Measurement(title="Each member, and the vote", method=method, figures=figures)
 
@@ -125,7 +152,7 @@ def train(shop: Workshop, segmenter: LungSegmenter, paper_schedule: bool) -> TbE
     left_out = {
         kind: LeftOut(
             plan,
-            {site: vote(expit(logits[site]), kind).numpy() for site in SITES if site in logits},
+            {site: vote(expit(logits[site]), kind).numpy() for site in SITES},
             scored,
             sensitivity,
         )
@@ -134,17 +161,13 @@ def train(shop: Workshop, segmenter: LungSegmenter, paper_schedule: bool) -> TbE
     calibrations = {kind: each.calibration for kind, each in left_out.items()}
     settings = model.settings.model_copy(update={"calibrations": calibrations, "sensitivity": sensitivity})
     model.revise(settings=settings.model_dump(), threshold=calibrations[settings.vote].threshold(sensitivity))
-    missing = "".join(f"No network was trained without {site}." for site in SITES if site not in logits)
     model.revise(
         measurements=[
-            left_out[settings.vote].measurement(missing),
+            left_out[settings.vote].measurement("The choice of view and heads also drew on these films."),
             _paper_table(plan, logits, scored),
             test_films(model, shop),
         ],
         training=[
-            f"InceptionV3, VGG16 and a 15-layer network on the masked lungs at {ENSEMBLE_SIDE} px. The "
-            "paper does not describe the last: ours is VGG16 up to its tenth convolution, a global mean "
-            "and a dense layer.",
             note,
             texts.THRESHOLD,
             "Reproduce with: python -m training.tb --only tb-ensemble",

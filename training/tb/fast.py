@@ -123,7 +123,7 @@ def train(shop: Workshop, segmenter: LungSegmenter) -> TbFast:
     nlm = np.flatnonzero((plan["fold"] >= 0) & (plan["part"] == TEST))
     model.revise(
         measurements=[
-            left_out.measurement(),
+            left_out.measurement("The scores are in bfloat16, and the recipe was chosen on them too."),
             left_out.local_calibration(),
             test_films(model, shop),
             _other_sources(model, shop),

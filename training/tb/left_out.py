@@ -96,7 +96,7 @@ class LeftOut:
             groups=self.plan["patient"][rows],
         )
 
-    def measurement(self, more: str = "") -> Measurement:
+    def measurement(self, more: str) -> Measurement:
         """Each site's figures, and their mean."""
         every = np.concatenate([self.rows(site) for site in self.logits])
         figures = self._mean_auc(every, "all") + self._mean_auc(
@@ -121,12 +121,11 @@ class LeftOut:
             )[:2]
         method = (
             "Not the shipped weights: networks made the same way, each without one site, and scored on it "
-            "while training, in bfloat16. A refused film counts as wrong. The recipe and the default "
-            "threshold were chosen on these scores, less those of the test patients, so the sensitivity at "
-            "the default threshold is 90% or more by design. The last rows show a threshold that never saw "
-            f"the site. {more}"
+            "while training. A refused film counts as wrong. The default threshold was chosen on these "
+            "scores, less those of the test patients, so its sensitivity is 90% or more by design. The last "
+            f"rows show a threshold that never saw the site. {more}"
         )
-        return Measurement(title="At a site that was left out", method=method.strip(), figures=figures)
+        return Measurement(title="At a site that was left out", method=method, figures=figures)
 
     def local_calibration(self) -> Measurement:
         """What `--calibrate-only` gives with so many of a site's own films."""

@@ -25,6 +25,7 @@ def format_1_config(architecture: str, settings: dict[str, Any]) -> dict[str, An
         "tb-ensemble": {
             "num_classes": 1,
             "input_shape": [300, 300, 1],
+            "form": "paper",
             "shared_trunk": settings.get("shared_trunk", False),
         },
         "lung-segmenter": {"num_classes": 1, "input_shape": [160, 160, 1]},

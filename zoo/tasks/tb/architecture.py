@@ -16,8 +16,7 @@ from zoo.vision.dinov2 import dinov2
 from zoo.vision.inception import inception_v3
 
 OVERVIEW = 160  # the side of the whole film, for the segmenter and the film check
-FAST_SIDE = 224
-ENSEMBLE_SIDE = 300
+FAST_SIDE = ENSEMBLE_SIDE = 224
 MEMBERS = ("inception_v3", "vgg16", "custom")
 FILM_KINDS = ("upright", "negative", "turned", "other", "partial", "framed")
 
@@ -112,38 +111,67 @@ def abnormal_head(features: int) -> keras.Model:
     return keras.Model(pooled, layers.Dense(1, name="head")(pooled), name="abnormal_head")
 
 
+def _zones(maps: KerasTensor) -> KerasTensor:
+    """Each channel's mean in the upper, middle and lower zone, which overlap. TB favours the upper."""
+    return layers.Flatten()(layers.Resizing(3, 1, antialias=True)(keras.ops.mean(maps, 2, keepdims=True)))
+
+
+def _zoned_features(rgb: KerasTensor) -> list[list[KerasTensor]]:
+    inception, vgg, resnet = inception_v3(rgb), vgg16(rgb), resnet18(rgb, blocks=6)
+    stages = (
+        inception[:2],
+        [layers.MaxPooling2D()(vgg[3]), vgg[4]],
+        [layers.AveragePooling2D(2, padding="same")(resnet[4]), *resnet[5:]],
+    )
+    features = [
+        [_zones(layers.concatenate(maps, name=f"maps-{member}"))]
+        for member, maps in zip(MEMBERS, stages, strict=True)
+    ]
+    features[0].append(layers.GlobalAveragePooling2D()(inception[-1]))
+    return features
+
+
+def _paper_features(rgb: KerasTensor, shared_trunk: bool) -> list[list[KerasTensor]]:
+    vgg = vgg16(rgb)
+    custom = vgg[3] if shared_trunk else vgg16(rgb, stages=4, prefix="custom-")[3]
+    return [
+        [layers.GlobalAveragePooling2D()(layers.Identity(name=f"maps-{member}")(maps))]
+        for member, maps in zip(MEMBERS, (inception_v3(rgb)[-1], vgg[4], custom), strict=True)
+    ]
+
+
 def tb_ensemble(
     num_classes: Count = 1,
     input_shape: ImageShape = (ENSEMBLE_SIDE, ENSEMBLE_SIDE, 1),
+    form: Literal["zones", "paper"] = "zones",
     shared_trunk: bool = False,
 ) -> keras.Model:
     """The paper's three networks side by side: InceptionV3, VGG16 and a 15-layer one.
-
-    The last is VGG16 up to its tenth convolution (13 layers with the poolings), a global mean and a dense
-    layer.
 
     Args:
         num_classes: With 1, the output is each member's logit for TB, in the order of `MEMBERS`. With more,
             it is the mean of the members' logits for those classes.
         input_shape: Height, width and channels. The side is at least 75.
-        shared_trunk: Whether the 15-layer member uses the VGG16 member's layers, as suits frozen weights.
+        form: With "zones", each head also reads its network's middle maps, in three zones of the lungs, and
+            the 15 layers are ResNet-18's first 13 convolutions, the pooling and the head. With "paper", each
+            head reads the mean of the last map, and the third network is VGG16 up to its tenth convolution.
+        shared_trunk: In the paper's form, whether the two VGGs share their layers, as suits frozen weights.
 
     Returns:
         A model from (n, *input_shape) to (n, 3), or to (n, num_classes).
 
     Example:
-        >>> zoo.build("tb-ensemble", num_classes=3, shared_trunk=True)
+        >>> zoo.build("tb-ensemble", num_classes=3, input_shape=(300, 300, 1), form="paper")
     """
     if min(input_shape[:2]) < 75:
         raise ValueError("the side is at least 75")
+    if shared_trunk and form != "paper":
+        raise ValueError("only the paper's form can share a trunk")
     rgb = as_rgb(film := keras.Input(input_shape, name="film"))
-    vgg = vgg16(rgb)
-    custom = vgg[3] if shared_trunk else vgg16(rgb, stages=4, prefix="custom-")[3]
+    features = _paper_features(rgb, shared_trunk) if form == "paper" else _zoned_features(rgb)
     logits = []
-    for member, maps in zip(MEMBERS, (inception_v3(rgb), vgg[4], custom), strict=True):
-        pooled = layers.GlobalAveragePooling2D(name=f"pooled-{member}")(
-            layers.Identity(name=f"maps-{member}")(maps)
-        )
+    for member, parts in zip(MEMBERS, features, strict=True):
+        pooled = layers.concatenate(parts, name=f"pooled-{member}")
         logits.append(layers.Dense(num_classes, kernel_initializer="zeros", name=f"head-{member}")(pooled))
     joined = layers.concatenate(logits) if num_classes == 1 else layers.average(logits)
     return keras.Model(film, joined, name="tb_ensemble")

@@ -77,8 +77,8 @@ class FilmModel(ImageModel[R], Supervised[R]):
         if self.builder != "tb-ensemble":
             is_dino = self.manifest.config.get("backbone") == "dinov2"
             return HubBackbones([(DINOV2_SMALL if is_dino else RESNET18, "")])
-        prefixes = [""] if self.manifest.config["shared_trunk"] else ["", "custom-"]
-        return HubBackbones([(INCEPTION_V3, ""), *((VGG16, prefix) for prefix in prefixes)], stay_on_hub=True)
+        custom = (VGG16, "custom-") if self.manifest.config["form"] == "paper" else (RESNET18, "")
+        return HubBackbones([(INCEPTION_V3, ""), (VGG16, ""), custom], stay_on_hub=True)
 
     def file(self, name: str) -> bytes:
         """One of the model folder's files."""

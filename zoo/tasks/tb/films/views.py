@@ -7,12 +7,14 @@ import tensorflow as tf
 from zoo.vision.decode import decode_8_bit, is_deep, upright
 from zoo.vision.header import Header
 
-Region = Literal["whole", "masked", "cropped", "lungs"]  # the last is both masked and cropped
+# "lungs" is both masked and cropped. "chest" also keeps a rim, with the pleura, the apices and the hila.
+Region = Literal["whole", "masked", "cropped", "lungs", "chest"]
 Contrast = Literal["standard", "equalised", "local"]
 
 _WORKING = 672  # a larger film is reduced to this many pixels a side
 _FLAT = 0.015  # a border's line varies by less than this share of the picture's range
 _MARGINS = (-0.07, -0.07, 0.07, 0.07)  # around the lungs, as shares of their extent
+_RIM = 6  # pixels of the segmenter's map, or 4% of the film
 
 
 class Film(NamedTuple):
@@ -137,9 +139,16 @@ def lung_box(lungs: tf.Tensor) -> tf.Tensor:
     return tf.clip_by_value(tf.concat([low, high], 0) + tf.tile(high - low, [2]) * _MARGINS, 0.0, 1.0)
 
 
+def with_rim(lungs: tf.Tensor) -> tf.Tensor:
+    """Maps of lung probabilities (n, side, side, 1), widened all round."""
+    for window in ((2 * _RIM + 1, 1), (1, 2 * _RIM + 1)):
+        lungs = tf.nn.max_pool2d(lungs, window, 1, "SAME")
+    return lungs
+
+
 def view_box(lungs: tf.Tensor, region: Region) -> tf.Tensor:
     """The part of the film that a view shows."""
-    return lung_box(lungs) if region in ("cropped", "lungs") else tf.constant([0.0, 0.0, 1.0, 1.0])
+    return tf.constant([0.0, 0.0, 1.0, 1.0]) if region in ("whole", "masked") else lung_box(lungs)
 
 
 def view(pixels: tf.Tensor, lungs: tf.Tensor, side: int, region: Region, contrast: Contrast) -> tf.Tensor:
@@ -148,7 +157,8 @@ def view(pixels: tf.Tensor, lungs: tf.Tensor, side: int, region: Region, contras
     A masked view blanks all but the lungs, and always has the standard contrast, set by the lungs.
     """
     square = resample(pixels, side, box := view_box(lungs, region))
-    if region in ("masked", "lungs"):
-        mask = resample(lungs, side, box) if region == "lungs" else tf.image.resize(lungs, [side, side])
+    if region in ("masked", "lungs", "chest"):
+        lungs = with_rim(lungs[None])[0] if region == "chest" else lungs
+        mask = tf.image.resize(lungs, [side, side]) if region == "masked" else resample(lungs, side, box)
         return standardise(square, mask) * mask
     return {"standard": standardise, "equalised": _equalise, "local": _local}[contrast](square)

@@ -15,8 +15,11 @@ _SIDE = 256
 
 
 def _evidence(maps: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
-    """One member's map, scaled to a peak of 1. Its median is taken as no evidence."""
-    cam = tf.reduce_sum(maps * tf.reduce_mean(gradient, [1, 2], keepdims=True), 3, keepdims=True)[0]
+    """One member's map, scaled to a peak of 1. Its median is taken as no evidence.
+
+    The gradient is averaged along each row, since a head may weigh the lungs' zones differently.
+    """
+    cam = tf.reduce_sum(maps * tf.reduce_mean(gradient, 2, keepdims=True), 3, keepdims=True)[0]
     cam -= tf.sort(tf.reshape(cam, [-1]))[tf.size(cam) // 2]
     cam = tf.nn.relu(tf.image.resize(cam, [_SIDE, _SIDE], "bicubic"))
     return cam / (tf.reduce_max(cam) + 1e-9)
