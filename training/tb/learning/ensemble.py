@@ -138,7 +138,7 @@ class Member:
         logits = self._outputs(bank, batch, training=True)["logits"]
         return ops.binary_crossentropy(0.02 + 0.96 * batch["targets"], logits, from_logits=True)
 
-    def train(self, name: str, allowed: np.ndarray) -> np.ndarray:
+    def train(self, name: str, allowed: np.ndarray, checkpoint: Path) -> np.ndarray:
         """Train from the published weights on these of the plan's rows. Gives a logit for every row."""
         plan, here, size = self.plan, allowed[self.rows], self.shop.batch(FILMS)
         chances = films.balanced(plan, here, np.unique(plan["site"][here]).tolist())
@@ -150,7 +150,7 @@ class Member:
             return {"maps": self.maps[rng.integers(len(self.maps), size=size), rows], "targets": truth[rows]}
 
         self.pupil.set_weights(self.start)
-        self.learner.run(name, self.shop.pace(self.recipe.pace), draw)
+        self.learner.run(name, self.shop.pace(self.recipe.pace), draw, checkpoint)
         logits = np.zeros(len(allowed), np.float32)
         answers = self.learner.answer(np.arange(len(truth)), size, lambda rows: {"maps": self.maps[0, rows]})
         logits[self.rows] = answers["logits"]
@@ -171,10 +171,12 @@ def learn(shop: Workshop, runs: Sequence[str]) -> None:
         member, logits = Member(shop, recipe), read_arrays(file) if file.exists() else {}
         for name, allowed in trainings(shop.plan, recipe.final):
             if name not in logits:
-                logits[name] = member.train(f"{run} {name}", allowed)
+                checkpoint = file.with_suffix(f".{name}.npz")
+                logits[name] = member.train(f"{run} {name}", allowed, checkpoint)
                 if name == ALL_SITES:
                     shop.keep(run, member.folded())
                 write_arrays(file, logits)
+                checkpoint.unlink()
         if not recipe.final:
             rows = np.isin(shop.plan["fold"], TRIAL_FOLDS)
             truth, scores = shop.plan["label"][rows] == "tb", logits[TRIAL][rows]
