@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 from keras import layers
+from safetensors.numpy import save
 
 import zoo
 from tests import tiny
@@ -88,6 +89,14 @@ def test_training_goes_on_from_the_stored_updates(model):
         np.testing.assert_allclose(learner(PIXELS), before, atol=1e-5)
     np.testing.assert_allclose(model.network(PIXELS), before, atol=1e-5)
     assert np.abs(model.train()(PIXELS) - before).max() > 1e-3
+
+
+def test_layers_that_a_trained_folder_leaves_out_stay_as_published(model):
+    later = {k: v for k, v in weights.read(model.pack_network()).items() if k.startswith(("wide/", "head/"))}
+    model.backbones.unpack(model.network, save(later))
+    assert weights.layers_in(each.path for each in model.train().trainable_weights) == {"wide", "head"}
+    after = weights.read(model.pack_network())
+    assert after.keys() == later.keys() and all((after[name] != later[name]).any() for name in later)
 
 
 def test_a_kernel_that_is_changed_directly_is_stored_whole(model):

@@ -1,6 +1,6 @@
 """A Keras network's weights as safetensors bytes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,9 +55,14 @@ def read(content: bytes) -> dict[str, np.ndarray]:
         raise ModelError("The stored weights are damaged.") from error
 
 
+def layers_in(tensors: Iterable[str]) -> set[str]:
+    """The layers that these tensors belong to."""
+    return {name.partition("/")[0] for name in tensors}
+
+
 def lacking(network: "keras.Model", tensors: Collection[str]) -> set[str]:
     """The layers that the tensors do not fill."""
-    return {name.partition("/")[0] for name, _ in _named(network) if name not in tensors}
+    return layers_in(name for name, _ in _named(network) if name not in tensors)
 
 
 def assign(network: "keras.Model", tensors: dict[str, np.ndarray], filled: Collection[str] = ()) -> None:

@@ -65,16 +65,18 @@ class HubBackbones:
         return network
 
     def unpack_unmerged(self, network: keras.Model, content: bytes, rank: int) -> set[str]:
-        """As `unpack`, for training: each of the hub's kernels is frozen under an update of its own.
+        """As `unpack`, for training: the hub's kernels are frozen under updates of their own.
 
-        A kernel that has none yet gets one of this rank. Returns the layers that the hub has.
+        Returns the hub's layers that are to train: those that the folder changes, or all of them if it has
+        no update yet. A new update has this rank.
         """
         filled, updates = self._load(network, None), updates_among(tensors := weights.read(content))
-        for name in filled:
+        trained = filled & weights.layers_in(tensors) if updates else filled
+        for name in trained:
             if f"{name}/kernel" not in tensors:
                 add_updates(network, [name], len(updates[name][1]) if name in updates else rank)
         weights.assign(network, tensors, filled)
-        return filled
+        return trained
 
     def inherit(self, other: "HubBackbones") -> None:
         """For a network that got its layers from another: know which of them the hub still has."""
