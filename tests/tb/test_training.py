@@ -67,7 +67,7 @@ def test_a_stored_member_gives_the_scores_of_its_training(tmp_path):
     (shop := Workshop(tmp_path, tmp_path, True)).make_plan(lambda: plan)
     need_large_downloads()
     member = Member(shop, RECIPES["custom"])
-    scores = member.train("all", np.ones(count, bool))
+    scores = member.train("all", np.ones(count, bool), tmp_path / "checkpoint.npz")
     assert np.ptp(scores) > 1e-3
     np.testing.assert_allclose(member.folded()(np.float32(member.maps[0]))[:, 0], scores, atol=1e-4)
 
