@@ -23,6 +23,7 @@ from training.accelerated.plan import TEST, Plan, read_arrays, rows_of, write_ar
 from training.tb.learning import films
 from training.tb.learning.fast import ALL_SITES, BANK_SIDE
 from training.tb.learning.films import SITES
+from training.tb.learning.precision import mixed_precision
 from zoo.learning.cache import keyed
 from zoo.metrics.intervals import auc
 from zoo.store.low_rank import add_updates
@@ -150,7 +151,8 @@ class Member:
             return {"maps": self.maps[rng.integers(len(self.maps), size=size), rows], "targets": truth[rows]}
 
         self.pupil.set_weights(self.start)
-        self.learner.run(name, self.shop.pace(self.recipe.pace), draw, checkpoint)
+        with mixed_precision():
+            self.learner.run(name, self.shop.pace(self.recipe.pace), draw, checkpoint)
         logits = np.zeros(len(allowed), np.float32)
         answers = self.learner.answer(np.arange(len(truth)), size, lambda rows: {"maps": self.maps[0, rows]})
         logits[self.rows] = answers["logits"]

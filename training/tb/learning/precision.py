@@ -1,0 +1,19 @@
+"""Training in bfloat16 on the CPUs that have instructions for it, where a step takes 50% to 75% as long."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tensorflow as tf
+from numpy._core._multiarray_umath import __cpu_features__
+
+_OPTION = "auto_mixed_precision_onednn_bfloat16"
+
+
+@contextmanager
+def mixed_precision() -> Iterator[None]:
+    """Graphs that first run in here convolve in bfloat16, if the CPU can. Weights stay float32."""
+    tf.config.optimizer.set_experimental_options({_OPTION: __cpu_features__.get("AVX512BF16", False)})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({_OPTION: False})
