@@ -30,7 +30,7 @@ _SAMPLE_LINES, _SAMPLE_CELLS, _DATA_WITHIN, _MOST_COLUMNS = 60, 200, 10_000, 2**
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "\u2013", "\u2014", "?"})
 _GAPS = ["", "nan", "NaN", "NA"]  # the usual ones, which pandas can pass over at full speed
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error
-_WORDS = re.compile(r"(?a)(?![iInN])[a-zA-Z]")  # how text starts that is neither "inf", "nan" nor a gap
+_WORDS = re.compile(r"(?a)(?![iInN])[a-zA-Z]")  # how text starts that is neither "inf" nor "nan"
 _UNIT = re.compile(r"-?|[(\[].*[)\]]|m|cm|mm|px|s|ms|units?", re.IGNORECASE)
 # A row with these is data, to be refused by its line, and no note to pass over: (1.5), 1.5-, 12%, #DIV/0!
 _SPOILT = re.compile(r"\(?[-+]?[\d.,]+(e[-+]?\d+)?[-)%]|#[A-Z/0]+[!?]")
@@ -96,6 +96,8 @@ class Grid:
 
 def _number(cell: str, decimal: str = "") -> float | None:
     """A cell's value, NaN if it marks a missing one, or None for text. `decimal` is the file's mark."""
+    if cell.casefold() in _MISSING:
+        return math.nan
     if _WORDS.match(cell):
         return None
     plain = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-").lstrip("'")
@@ -105,7 +107,7 @@ def _number(cell: str, decimal: str = "") -> float | None:
     if "_" not in plain:  # which Python would take for a mark between thousands
         with contextlib.suppress(ValueError):
             return float(plain.replace(",", "."))
-    return math.nan if cell.casefold() in _MISSING else None
+    return None
 
 
 def _lines(text: str, start: int = 0) -> Iterator[str]:

@@ -54,7 +54,7 @@ def _inflated(content: bytearray, grow: Callable[[int], None]) -> bytearray:
     return plain
 
 
-def _predict(catalogue: Catalogue, metrics: Metrics, spec: ModelSpec, content: bytearray) -> str:
+def _predict(catalogue: Catalogue, metrics: Metrics, spec: ModelSpec, content: bytearray) -> bytes:
     try:
         body = loads(content)
     except ValueError as error:
@@ -67,7 +67,7 @@ def _predict(catalogue: Catalogue, metrics: Metrics, spec: ModelSpec, content: b
     feeds = parse_inputs(body, dtypes)
     with metrics.runtime(spec.name):
         outputs = servable.run(feeds, name)
-    return dumps(format_outputs(outputs, in_rows="instances" in body)).decode()
+    return dumps(format_outputs(outputs, in_rows="instances" in body))
 
 
 async def _content(request: Request, grow: Callable[[int], None]) -> bytearray:
@@ -81,7 +81,7 @@ async def _content(request: Request, grow: Callable[[int], None]) -> bytearray:
     return content
 
 
-async def _answer(catalogue: Catalogue, queue: Queue, metrics: Metrics, request: Request) -> str:
+async def _answer(catalogue: Catalogue, queue: Queue, metrics: Metrics, request: Request) -> str | bytes:
     route = _ROUTE.fullmatch(path := request.scope["path"])
     if not path.lower().startswith("/v1/"):
         raise NotFoundError(f"Not found: {path}")
