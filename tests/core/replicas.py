@@ -54,7 +54,7 @@ if __name__ == "__main__":
 
     from zoo.learning.distribute import Strategy
 
-    speed._has_fast_bfloat16 = lambda: False  # its rounding would hide a small error
+    speed.has_fast_bfloat16 = lambda: False  # its rounding would hide a small error
     if "TF_CONFIG" not in os.environ:  # two devices of one machine stand in for GPUs
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2

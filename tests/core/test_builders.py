@@ -4,10 +4,12 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import zoo
 from tests.support import assert_same, loaded
 from zoo import registry
+from zoo.learning import speed
 
 SMALL = {
     "age-fast": ({"num_classes": 2, "input_shape": (32, 32, 1), "blocks": 1}, (2,)),
@@ -43,6 +45,27 @@ def test_a_network_takes_its_arguments_and_survives_a_keras_file(name, tmp_path)
     wanted = network(inputs)
     assert np.any(wanted)
     np.testing.assert_allclose(keras.saving.load_model(tmp_path / "x.keras")(inputs), wanted, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["age-fast", "tb-fast", "tb-ensemble", "lung-segmenter", "face-embed", "face-hybrid"]
+)
+def test_a_network_has_gradients_in_bfloat16(name, monkeypatch):
+    """The step is only traced, so that any CPU tests it."""
+    monkeypatch.setattr(speed, "has_fast_bfloat16", lambda: True)
+    network = zoo.build(name, **SMALL[name][0])
+
+    def step(inputs):
+        with tf.GradientTape() as tape:
+            outputs = network(inputs, training=True)
+        return tape.gradient(outputs, network.trainable_weights)
+
+    with speed.sped_up(network):
+        traced = tf.function(step, autograph=False).get_concrete_function(
+            tf.zeros((2, *network.input_shape[1:]))
+        )
+    assert any(op.outputs[0].dtype == tf.bfloat16 for op in traced.graph.get_operations() if op.outputs)
+    assert {gradient.dtype for gradient in traced.structured_outputs} == {tf.float32}
 
 
 def test_a_keras_file_opens_in_a_new_process(tmp_path):

@@ -34,7 +34,7 @@ def on_two_workers(*commands):
 
 @pytest.fixture
 def alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(speed, "_has_fast_bfloat16", lambda: False)
+    monkeypatch.setattr(speed, "has_fast_bfloat16", lambda: False)
     return np.concatenate(replicas.train(tmp_path / "alone.npz"))
 
 

@@ -10,7 +10,8 @@ import keras
 import tensorflow as tf
 
 
-def _has_fast_bfloat16() -> bool:
+def has_fast_bfloat16() -> bool:
+    """Whether training runs on a CPU that has instructions for bfloat16."""
     cpu = Path("/proc/cpuinfo")
     return not tf.config.list_physical_devices("GPU") and cpu.exists() and "_bf16" in cpu.read_text()
 
@@ -28,9 +29,10 @@ def _fused(norm: keras.layers.BatchNormalization, inputs: tf.Tensor, **_: Any) -
 def sped_up(network: keras.Model) -> Iterator[None]:
     """For tracing a training step: batch norms as one op each, and bfloat16 where the CPU is faster with it.
 
-    Weights and the last layer stay float32.
+    Weights and the last layer stay float32. So does resizing, whose gradient TensorFlow has only for that.
     """
-    halved = network.layers[1:-1] if _has_fast_bfloat16() else []
+    inner = network.layers[1:-1] if has_fast_bfloat16() else []
+    halved = [layer for layer in inner if not isinstance(layer, keras.layers.Resizing)]
     norms = [layer for layer in network.layers if isinstance(layer, keras.layers.BatchNormalization)]
     fused = [
         norm for norm in norms if norm.trainable and not norm.synchronized and len(norm.input.shape) == 4

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import tensorflow as tf
-from numpy._core._multiarray_umath import __cpu_features__
+
+from zoo.learning.speed import has_fast_bfloat16
 
 _OPTION = "auto_mixed_precision_onednn_bfloat16"
 
@@ -12,7 +13,7 @@ _OPTION = "auto_mixed_precision_onednn_bfloat16"
 @contextmanager
 def mixed_precision() -> Iterator[None]:
     """Graphs that first run in here convolve in bfloat16, if the CPU can. Weights stay float32."""
-    tf.config.optimizer.set_experimental_options({_OPTION: __cpu_features__.get("AVX512BF16", False)})
+    tf.config.optimizer.set_experimental_options({_OPTION: has_fast_bfloat16()})
     try:
         yield
     finally:

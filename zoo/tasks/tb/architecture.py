@@ -113,7 +113,8 @@ def abnormal_head(features: int) -> keras.Model:
 
 def _zones(maps: KerasTensor) -> KerasTensor:
     """Each channel's mean in the upper, middle and lower zone, which overlap. TB favours the upper."""
-    return layers.Flatten()(layers.Resizing(3, 1, antialias=True)(keras.ops.mean(maps, 2, keepdims=True)))
+    zones = layers.Resizing(3, 1, antialias=True, dtype="float32")  # it has no gradient in mixed precision
+    return layers.Flatten()(zones(keras.ops.mean(maps, 2, keepdims=True)))
 
 
 def _zoned_features(rgb: KerasTensor) -> list[list[KerasTensor]]:
