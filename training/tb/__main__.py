@@ -8,7 +8,7 @@ masks of Stirenko et al. in a folder named masks. DATA/films holds other sources
 of path, label, site and patient. DATA/negatives holds a folder for each kind of picture to refuse, and
 DATA/lfw more of them, for measuring.
 
-On two cores the U-Net takes about 10 minutes, and the ensemble about six hours. The other runs need a GPU:
+On two cores the U-Net takes about 10 minutes, and the ensemble up to five hours. The other runs need a GPU:
 see docs/training.md.
 `--schedule paper` trains the ensemble's whole networks, for 150 epochs in each of ten folds.
 """
