@@ -118,7 +118,8 @@ def test_missing_points_are_repaired(model, mark):
         lambda s: s[:, :2],
         lambda s: s[:68, :2],
         lambda s: s[:68],
-        lambda s: s[:68, :2] * 0 + 1,
+        *(lambda s, at=at: s[:68, :2] * 0 + at for at in (1, 0.3, 1e-9, 777)),
+        lambda s: s[:68, :2] * 1e9,
         lambda s: s[:68] * 0 + 1,
     ],
 )

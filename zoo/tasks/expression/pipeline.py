@@ -222,7 +222,7 @@ class Projections(Shapes):
         for _ in range(_CAMERA_ROUNDS):
             camera = weak_perspective(seen, face, trust**2)
             lifted = camera.apply(seen)[0]
-            plane = tf.math.l2_normalize(camera.matrix[0], 1)
+            plane = tf.math.l2_normalize(camera.matrix[0], 1, epsilon=1e-36)
             slopes = tf.reshape(plane @ modes * trust[..., None], [-1, modes.shape[2]])
             wanted = tf.reshape(tf.matmul(lifted - mean, plane, transpose_b=True) * trust, [-1, 1])
             normal = tf.matmul(slopes, slopes, transpose_a=True) + tf.eye(modes.shape[2])
@@ -232,7 +232,8 @@ class Projections(Shapes):
         left = tf.matmul(lifted - posed, plane, transpose_b=True) @ plane * known
         cost = (tf.reduce_sum((left * trust) ** 2) + tf.reduce_sum(weights**2)) / tf.reduce_sum(2 * known)
         missing = tf.math.count_nonzero(~present, dtype=tf.int32)
-        in_order = (cost < _MOST_COST) & (tf.norm(camera.matrix) > 0)
+        # Points that coincide give a camera of no size or an overflowing one, and so no plane and no cost.
+        in_order = (cost < _MOST_COST) & (tf.norm(plane) > 1.4)
         limits = [[layout.least_expression, layout.least_likeness] for layout in self.settings.layouts]
         return Reading(
             first_refusal((2 * missing > count, TOO_FEW), (~in_order, DISORDER)),
