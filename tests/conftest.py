@@ -1,7 +1,15 @@
 import gc
 import os
 
-FIRST = ("test_distribute", "test_exports", "test_faults", "test_cli", "test_docs", "test_contract")
+FIRST = (
+    "test_distribute",
+    "test_exports",
+    "test_faults",
+    "test_server",
+    "test_cli",
+    "test_docs",
+    "test_contract",
+)
 
 
 def pytest_configure(config):

@@ -32,7 +32,7 @@ from zoo.serving.server import Server
 gc.set_threshold(50_000)  # tracing makes many objects, and frees few
 tf.debugging.disable_traceback_filtering()
 keras.config.disable_traceback_filtering()
-_HELD = pytest.StashKey()
+_HELD, _FOLDER = pytest.StashKey(), pytest.StashKey()
 _STACK = tf_stack.extract_stack()
 tf_stack.extract_stack = lambda *_, **__: _STACK  # each traced op would record pytest's deep stack
 
@@ -67,9 +67,14 @@ def pytest_runtest_setup(item):
     """Give memory back. Graphs hold their weights in reference cycles, and glibc keeps what is freed.
 
     What outlives a test is frozen, so that only a rare collection walks the shared models' graphs.
+    Each folder of tests has its own models, so the last one's are dropped.
     """
     process, stash = psutil.Process(), item.session.stash
-    if whole := process.memory_info().rss > stash.get(_HELD, 0) + 400e6:
+    if stash.get(_FOLDER, None) != item.path.parent:
+        stash[_FOLDER], stash[_HELD] = item.path.parent, 0
+        loaded.cache_clear()
+        context.context().clear_kernel_cache()
+    if whole := process.memory_info().rss > stash[_HELD] + 400e6:
         gc.unfreeze()
     if gc.collect() > 1000 or whole:
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
