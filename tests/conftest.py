@@ -2,9 +2,9 @@ import gc
 import os
 
 FIRST = (
+    "test_faults",
     "test_distribute",
     "test_exports",
-    "test_faults",
     "test_server",
     "test_cli",
     "test_docs",
