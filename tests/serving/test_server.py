@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
@@ -18,6 +19,7 @@ import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 import zoo
 from tests.serving.calls import connect, fetch, rest, rpc
@@ -25,6 +27,7 @@ from tests.serving.doubler import Doubler
 from tests.serving.test_config import STABLE, by_hand
 from tests.support import PORTRAIT, loaded, write
 from zoo.serving import repository
+from zoo.serving.catalogue import Catalogue
 from zoo.serving.server import Server
 from zoo.serving.session import Servable
 
@@ -79,6 +82,16 @@ def test_versions_are_swapped_with_no_request_lost(server, tmp_path):
         list(clients)
     assert seen == {2, 3, 4}
     assert states(server) == [("3", "AVAILABLE", "OK"), ("2", "END", "OK"), ("1", "END", "OK")]
+
+
+def test_a_replaced_version_leaves_memory(tmp_path, add):
+    add()
+    (catalogue := Catalogue(tmp_path)).refresh()
+    graph = weakref.ref(catalogue.find(ModelSpec(name="two"))[1]._session.graph)
+    Doubler(3).export(tmp_path)
+    assert graph() is not None
+    catalogue.refresh()
+    assert graph() is None
 
 
 def test_a_broken_version_replaces_nothing_even_after_a_restart(server, tmp_path):

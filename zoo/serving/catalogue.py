@@ -1,5 +1,6 @@
 """The versions that a server has loaded, kept in step with its repository by the real server's rules."""
 
+import gc
 import logging
 import threading
 from collections.abc import Iterator
@@ -83,12 +84,17 @@ class Catalogue:
     def load_versions(self) -> None:
         """Load new versions, then drop those they replace. A request under way keeps its version."""
         with self._loading:
-            for name in self._models | self._entries:
-                old, entry = self._models.get(name, _Served()), self._entries.get(name)
-                new = old.replaced_by({}, []) if entry is None else self._updated(entry, old)
-                self._models = self._models | {name: new}
-                for number in sorted(new.versions.keys() - old.versions.keys()):
-                    log.info("Serving %s, version %d.", name, number)
+            if sum(map(self._load_model, self._models | self._entries)):
+                gc.collect()  # a graph is all reference cycles, and a server makes too little garbage to wait
+
+    def _load_model(self, name: str) -> int:
+        """Bring one model up to date. Gives the number of versions that it dropped."""
+        old, entry = self._models.get(name, _Served()), self._entries.get(name)
+        new = old.replaced_by({}, []) if entry is None else self._updated(entry, old)
+        self._models = self._models | {name: new}
+        for number in sorted(new.versions.keys() - old.versions.keys()):
+            log.info("Serving %s, version %d.", name, number)
+        return len(old.versions.keys() - new.versions.keys())
 
     def _load(self, folder: Path) -> Servable | None:
         changed = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
