@@ -1,6 +1,4 @@
 import logging
-import os
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -39,6 +37,7 @@ def test_from_scratch_keeps_none_of_our_weights_or_terms(tmp_path):
 def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, monkeypatch, caplog):
     rows = [f"{write(tmp_path / f'{n}.png', face(n + 1, 64)).name},{3 + n % 3},p{n // 2}" for n in range(130)]
     table = write(tmp_path / "ages.csv", "\n".join(["path,age,person", *rows]))
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))  # other tests leave stopped runs in theirs
     parent = zoo.load("age-fast")
     keras.utils.set_random_seed(0)
     parent.network = zoo.build("age-fast", blocks=1, input_shape=(32, 32, 3))  # quick to train
@@ -63,7 +62,7 @@ def test_a_killed_run_resumes_and_is_measured_on_people_it_never_saw(tmp_path, m
     seen = tuned.has_seen(tuned.read_data(table)).reshape(-1, 2)
     after, before, _ = (part.figures[0] for part in tuned.manifest.measurements)
     assert after.n == before.n == 2 * (~seen.any(axis=1)).sum() >= 20
-    assert not list(Path(os.environ["ZOO_CACHE"], "runs").iterdir())
+    assert not list((tmp_path / "cache" / "runs").iterdir())
 
 
 @pytest.mark.parametrize(
