@@ -17,7 +17,7 @@ PORTS = {
     RESNET18: lambda pixels: resnet18(pixels)[-1],
     RESNET50: resnet50,
     VGG16: lambda pixels: keras.layers.MaxPooling2D()(vgg16(pixels)[-1]),
-    INCEPTION_V3: inception_v3,
+    INCEPTION_V3: lambda pixels: inception_v3(pixels)[-1],
 }
 
 
